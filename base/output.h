@@ -1,0 +1,27 @@
+/* An output file that appears whole or not at all. One may be open at a time. */
+#ifndef BASE_OUTPUT_H
+#define BASE_OUTPUT_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct output {
+	FILE *stream;
+	const char *label;	       /* For messages. */
+	char *final_path, *draft_path; /* NULL when writing straight to a pipe or a device. */
+};
+
+/*
+ * NULL or "-" is standard output. A file is written under another name until output_commit, and
+ * that draft is removed if the process exits or is interrupted. `path` is borrowed until then.
+ */
+int output_open(struct output *out, const char *path, struct error *err);
+
+/* Closes and publishes the file. Reports any earlier write error, so writers need not check. */
+int output_commit(struct output *out, struct error *err);
+
+/* Closes and removes the draft; an earlier file at the path stays. */
+void output_discard(struct output *out);
+
+#endif

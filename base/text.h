@@ -1,0 +1,25 @@
+/* Making untrusted names safe for each place where they are shown. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* A copy with U+FFFD for NUL and for each byte that is not UTF-8. The caller frees it. */
+char *text_valid_utf8(const char *bytes, size_t size);
+
+/* A JSON string with its quotes, which is also safe inside a <script>. The caller frees it. */
+char *text_json(const char *text);
+void text_put_json(FILE *to, const char *text);
+
+/* For XML and HTML content and quoted attributes. Control characters become U+FFFD. */
+void text_put_xml(FILE *to, const char *text);
+
+/* A copy with control characters as \xNN, so it cannot drive a terminal. The caller frees it. */
+char *text_terminal(const char *text);
+void text_put_terminal(FILE *to, const char *text);
+
+/* The number of characters in valid UTF-8. */
+size_t text_length(const char *text);
+
+#endif

@@ -1,0 +1,59 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "registry.h"
+
+#define DECLARE(name) extern const struct command name;
+#define ADDRESS(name) &(name),
+
+EACH_COMMAND(DECLARE)
+static const struct command *const commands[] = { EACH_COMMAND(ADDRESS) NULL };
+
+static void print_overview(FILE *to)
+{
+	fputs("Usage: hwtrace COMMAND [OPTIONS]\n\n"
+	      "Shows where every nanosecond of every core went.\n\nCommands:\n",
+	      to);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(to, "  %-9s %s\n", (*command)->name, (*command)->summary);
+	fputs("\nExamples:\n"
+	      "  # Record a command, then look at it in the browser\n"
+	      "  hwtrace record -- ls -l && hwtrace view\n"
+	      "  # Learn about one command\n"
+	      "  hwtrace record --help\n"
+	      "  # Print the version\n"
+	      "  hwtrace --version\n",
+	      to);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return 2;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
+		return puts("hwtrace " HWTRACE_VERSION) < 0 || fflush(stdout);
+
+	bool help =
+		!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
+
+	if (help && argc == 2) {
+		print_overview(stdout);
+		return fflush(stdout) != 0;
+	}
+
+	char *name = argv[help ? 2 : 1];
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->name, name) != 0)
+			continue;
+		if (help)
+			return command_main(*command, 2, (char *[]){ name, "--help", NULL });
+		return command_main(*command, argc - 1, argv + 1);
+	}
+	log_note("unknown command '%s'; 'hwtrace --help' lists them", name);
+	return 2;
+}

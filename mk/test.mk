@@ -1,0 +1,27 @@
+# `make test` runs every suite; `make test ONLY=pt` runs those with "pt" in their file's name.
+# Each tests/unit/test_*.c is a cmocka program, linked with the other C files in that folder.
+
+UNIT_SOURCES := $(filter-out $(EXCLUDED_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_MAINS := $(filter tests/unit/test_%,$(UNIT_SOURCES))
+UNIT_SUPPORT := $(BUILD)/libunit.a
+UNIT_TESTS := $(UNIT_MAINS:tests/unit/%.c=$(BUILD)/unit/%)
+CHOSEN_UNIT_TESTS := $(foreach test,$(UNIT_TESTS), \
+	$(if $(findstring $(or $(ONLY),test_),$(notdir $(test))),$(test)))
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test test-sanitized
+.SECONDARY: $(UNIT_MAINS:%.c=$(BUILD)/obj/%.o)
+
+$(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNIT_MAINS),$(UNIT_SOURCES)))
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcmocka $(LINK_LIBS)
+
+test: all $(CHOSEN_UNIT_TESTS) $(TEST_PROGRAMS)
+	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only '$(ONLY)' $(CHOSEN_UNIT_TESTS)
+
+test-sanitized:
+	HWTRACE_SANITIZED=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test

@@ -1,0 +1,71 @@
+"""Runs the cmocka programs named on the command line, then tests/cli/test_*.py.
+
+Names every test that is skipped, and ends with one line of totals.
+"""
+import argparse
+import concurrent.futures
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+SUITE_TIMEOUT_S = 900
+
+
+def count_cmocka(output):
+    skipped = set(re.findall(r"^\[  SKIPPED \] (\w+)$", output, re.M))
+    counts = Counter(passed=len(re.findall(r"^\[       OK \]", output, re.M)),
+                     failed=len(set(re.findall(r"^\[  FAILED  \] (\w+)$", output, re.M))),
+                     skipped=len(skipped))
+    return counts, sorted(skipped)
+
+
+def count_unittest(output):
+    skipped = re.findall(r"^(.*) \.\.\. skipped (.*)$", output, re.M)
+    counts = Counter(passed=len(re.findall(r"(?:\.\.\. |^)ok$", output, re.M)),
+                     failed=len(re.findall(r"^(?:FAIL|ERROR): ", output, re.M)),
+                     skipped=len(skipped))
+    return counts, [f"{test.strip()}: {reason}" for test, reason in skipped]
+
+
+def run_suite(path):
+    in_python = path.suffix == ".py"
+    command = [sys.executable, "-B", "-m", "unittest", "-v", path.stem] if in_python else [path]
+    search_path = os.pathsep.join([str(TESTS), str(TESTS / "cli")])
+    began = time.monotonic()
+    done = subprocess.run(["timeout", str(SUITE_TIMEOUT_S), *command], stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
+                          cwd=TESTS.parent, env={**os.environ, "PYTHONPATH": search_path})
+    counts, skipped = (count_unittest if in_python else count_cmocka)(done.stdout)
+    if done.returncode or not counts.total():
+        counts["failed"] = max(counts["failed"], 1)
+    lines = [f"{'FAIL' if counts['failed'] else 'ok  '} {path.name}: {counts['passed']} tests "
+             f"in {time.monotonic() - began:.1f} s"]
+    lines += [f"     skipped {test}" for test in skipped]
+    if counts["failed"]:
+        lines.append(done.stdout)
+    return counts, "\n".join(lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a part of the suites' file names")
+    parser.add_argument("programs", nargs="*", type=Path)
+    args = parser.parse_args()
+    suites = [program.resolve() for program in args.programs]
+    suites += [path for path in sorted(TESTS.glob("cli/test_*.py")) if args.only in path.name]
+    totals = Counter()
+    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
+        for counts, text in pool.map(run_suite, suites):
+            totals += counts
+            print(text, flush=True)
+    print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
+    return 1 if totals["failed"] or not suites else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
