@@ -1,0 +1,38 @@
+/* The flags and the first steps of every command that reads an INPUT. */
+#ifndef CLI_LOAD_H
+#define CLI_LOAD_H
+
+#include "cli/command.h"
+#include "decode/input.h"
+
+/* Embed this in a command's settings, and list load_flags as a group at its offset. */
+struct load {
+	struct input_options options;
+	struct selection selection;
+	bool window_has_unit;
+
+	/* Each step below fills one of these. */
+	struct input *input;
+	struct timeline *whole;
+	struct timeline *selected; /* The same as `whole` when everything is selected. */
+	struct call_provider *calls;
+};
+
+extern const struct flag load_flags[];
+
+/* The steps, in order. Each returns 0, or -1 after filling `err`. */
+int load_input(struct load *load, char **operands, struct error *err);
+int load_whole(struct load *load, struct error *err); /* Prints the timeline's notes. */
+int load_selected(struct load *load, struct error *err);
+
+/* All three. */
+int load_timeline(struct load *load, char **operands, struct error *err);
+
+/* Whether the input has calls to give, and a provider of them once `whole` is set. */
+bool load_has_calls(const struct load *load);
+int load_calls(struct load *load, struct error *err);
+
+/* Frees whatever the flags and the steps made. Call it on every path. */
+void load_free(struct load *load);
+
+#endif

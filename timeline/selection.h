@@ -1,0 +1,48 @@
+/* The part of a timeline that --time, -C and --tid ask for. */
+#ifndef TIMELINE_SELECTION_H
+#define TIMELINE_SELECTION_H
+
+#include "base/cpus.h"
+#include "timeline/timeline.h"
+
+/* All zeros selects everything. Its owner frees `tids`. */
+struct selection {
+	bool windowed;
+	int64_t from, to; /* From meta.start; `to` is not included. */
+	struct cpu_list cpus;
+	VEC(int32_t) tids;
+};
+
+static inline bool selection_is_everything(const struct selection *selection)
+{
+	return !selection->windowed && !selection->cpus.count && !selection->tids.count;
+}
+
+static inline bool selection_has_cpu(const struct selection *selection, int32_t cpu)
+{
+	return !selection->cpus.count || cpu_list_has(&selection->cpus, cpu);
+}
+
+static inline bool selection_has_tid(const struct selection *selection, int32_t tid)
+{
+	VEC_EACH(chosen, selection->tids) {
+		if (*chosen == tid)
+			return true;
+	}
+	return !selection->tids.count;
+}
+
+/* Whether something that lasts `dur`, which may be 0, touches the window. */
+static inline bool selection_has_time(const struct selection *selection, int64_t ts, int64_t dur)
+{
+	return !selection->windowed ||
+	       (ts < selection->to && (ts >= selection->from || ts + dur > selection->from));
+}
+
+/*
+ * A new timeline with only the selected part, clipped to the window. It borrows names, ops' details
+ * and frames from `whole`, so free it first. Ops keep their whole latency and their ids.
+ */
+struct timeline *timeline_select(const struct timeline *whole, const struct selection *selection);
+
+#endif
