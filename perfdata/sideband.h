@@ -74,7 +74,7 @@ struct aux_stream {
 	VEC(struct aux_notice) notices;
 };
 
-struct perf_hw_id {
+struct aux_hw_id {
 	int32_t cpu;
 	uint64_t value;
 };
@@ -94,7 +94,7 @@ struct sideband {
 	VEC(struct perf_loss) losses;
 	VEC(struct perf_ksymbol) ksymbols;
 	VEC(struct perf_text_poke) text_pokes;
-	VEC(struct perf_hw_id) hw_ids;
+	VEC(struct aux_hw_id) hw_ids;
 	VEC(struct aux_stream) streams; /* By CPU, then tid. */
 	/* hwtrace's and simpleperf's own records, and BUILD_ID records, in file order. */
 	VEC(struct perf_record) others;
