@@ -20,6 +20,7 @@ struct kernel_symbol {
 	uint64_t address;
 	const char *name; /* Not terminated. */
 	uint32_t length;
+	uint32_t size; /* Of its code, taken to reach the next symbol. */
 };
 
 struct kernel;
@@ -37,11 +38,14 @@ const struct kernel_symbol *kernel_symbols(const struct kernel *kernel, size_t *
 /* The first alias of the symbol that holds `address`, or NULL. */
 const struct kernel_symbol *kernel_symbol_at(const struct kernel *kernel, uint64_t address);
 
-/* Searches every symbol, so call it at start-up only. Returns 0 if there is none. */
+/* Searches every symbol, data too, so call it at start-up only. Returns 0 if there is none. */
 uint64_t kernel_address_of(const struct kernel *kernel, const char *name);
 
 /* The code from `address` to the end of its segment; empty if it is in no image. */
 struct bytes kernel_code_at(const struct kernel *kernel, uint64_t address);
+
+/* Whether that code is a vmlinux's, and so lacks what the kernel patches as it boots. */
+bool kernel_is_unpatched(const struct kernel *kernel);
 
 static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const char *name)
 {
