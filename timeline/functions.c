@@ -1,0 +1,151 @@
+#include "timeline/functions.h"
+
+#include "timeline/stats.h"
+
+/* Each power of two is cut into 64 buckets, and its counts are allocated on first use. */
+enum { BUCKET_BITS = 6, BUCKETS = 1 << BUCKET_BITS, OCTAVES = 64 - BUCKET_BITS };
+
+struct tally {
+	struct function_row row;
+	uint64_t *octaves[OCTAVES];
+};
+
+struct tallies {
+	VEC(struct tally *) of_name;
+};
+
+static struct tally *new_tally(struct tallies *tallies, const struct call *call)
+{
+	struct tally *tally = xcalloc(1, sizeof *tally);
+
+	while (tallies->of_name.count <= call->name)
+		VEC_PUSH(tallies->of_name, NULL);
+	tally->row = (struct function_row){ .name = call->name,
+					    .kernel = call->flags & CALL_KERNEL,
+					    .hole = call->flags & CALL_HOLE,
+					    .max = -1 };
+	return tallies->of_name.items[call->name] = tally;
+}
+
+static void add_latency(struct tally *tally, const struct call *call)
+{
+	uint64_t dur = (uint64_t)MAX(call->dur, 0);
+	unsigned shift = 63 - BUCKET_BITS - (unsigned)__builtin_clzll(dur | BUCKETS);
+	uint64_t bucket = (dur >> shift) + (uint64_t)shift * BUCKETS;
+	uint64_t **octave = &tally->octaves[bucket / BUCKETS];
+
+	if (!*octave)
+		*octave = xcalloc(BUCKETS, sizeof **octave);
+	(*octave)[bucket % BUCKETS]++;
+	if (call->dur > tally->row.max) {
+		tally->row.max = call->dur;
+		tally->row.max_ts = call->ts;
+		tally->row.max_tid = call->tid;
+	}
+}
+
+static int64_t wrapping_sum(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static bool add_calls(void *context, const struct call *calls, size_t count)
+{
+	struct tallies *tallies = context;
+
+	for (const struct call *call = calls; call < calls + count; call++) {
+		struct tally *tally = call->name < tallies->of_name.count
+					      ? tallies->of_name.items[call->name]
+					      : NULL;
+
+		if (!tally)
+			tally = new_tally(tallies, call);
+		tally->row.self = wrapping_sum(tally->row.self, call->self);
+		tally->row.total = wrapping_sum(tally->row.total,
+						call->flags & CALL_RECURSIVE ? 0 : call->dur);
+		if (call->flags & CALL_RESUMED)
+			continue;
+		tally->row.count++;
+		if (call->flags & CALL_CUT)
+			tally->row.cut++;
+		else
+			add_latency(tally, call);
+	}
+	return true;
+}
+
+static int64_t middle_of_bucket(unsigned octave, unsigned bucket)
+{
+	if (!octave)
+		return bucket;
+	return (int64_t)(((uint64_t)(BUCKETS + bucket) << (octave - 1)) +
+			 (((uint64_t)1 << (octave - 1)) >> 1));
+}
+
+static int64_t percentile(const struct tally *tally, unsigned percent)
+{
+	uint64_t whole = tally->row.count - tally->row.cut, seen = 0;
+
+	if (!whole)
+		return 0;
+
+	uint64_t rank = percentile_index(whole, percent);
+
+	for (unsigned octave = 0; rank + 1 < whole && octave < OCTAVES; octave++) {
+		for (unsigned bucket = 0; tally->octaves[octave] && bucket < BUCKETS; bucket++) {
+			seen += tally->octaves[octave][bucket];
+			if (seen > rank)
+				return MIN(middle_of_bucket(octave, bucket), tally->row.max);
+		}
+	}
+	return tally->row.max;
+}
+
+static struct function_row finish_tally(struct tally *tally)
+{
+	struct function_row row = tally->row;
+
+	row.p50 = percentile(tally, 50);
+	row.p99 = percentile(tally, 99);
+	row.max = MAX(row.max, 0);
+	for (unsigned octave = 0; octave < OCTAVES; octave++)
+		free(tally->octaves[octave]);
+	free(tally);
+	return row;
+}
+
+static int by_self_then_name(const void *left, const void *right, void *timeline)
+{
+	const struct function_row *a = left, *b = right;
+
+	if (a->self != b->self)
+		return COMPARE(b->self, a->self);
+	return strcmp(timeline_name(timeline, a->name), timeline_name(timeline, b->name));
+}
+
+int function_stats_of(struct function_stats *stats, const struct timeline *timeline,
+		      struct call_provider *provider, const struct selection *selection,
+		      struct error *err)
+{
+	struct tallies tallies = { 0 };
+
+	*stats = (struct function_stats){ 0 };
+
+	int result = (provider->calls_by_thread ? provider->calls_by_thread : provider->calls)(
+		provider, selection, add_calls, &tallies, &stats->totals, err);
+
+	VEC_EACH(tally, tallies.of_name) {
+		if (*tally)
+			VEC_PUSH(stats->rows, finish_tally(*tally));
+	}
+	VEC_FREE(tallies.of_name);
+	if (stats->rows.count)
+		qsort_r(stats->rows.items, stats->rows.count, sizeof *stats->rows.items,
+			by_self_then_name, (void *)timeline);
+	return result;
+}
+
+void function_stats_free(struct function_stats *stats)
+{
+	VEC_FREE(stats->rows);
+}
