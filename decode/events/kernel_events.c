@@ -1,0 +1,404 @@
+#include "decode/events/kernel_events.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/cpus.h"
+#include "decode/events/lookahead.h"
+
+static const char *const softirq_names[] = { "hi",	 "timer",   "net_tx", "net_rx",	 "block",
+					     "irq_poll", "tasklet", "sched",  "hrtimer", "rcu" };
+
+static const char *const kernel_thread_prefixes[] = {
+	"kworker/", "ksoftirqd/", "ktimers/",	"migration/", "cpuhp/",	      "watchdog/",
+	"irq/",	    "jbd2/",	  "napi/",	"mmcqd/",     "idle_inject/", "rcu_",
+	"rcuc/",    "rcuop/",	  "rcuos/",	"rcuog/",     "sugov:",	      "kthreadd",
+	"kswapd",   "kcompactd",  "khugepaged", "khungtaskd", "kauditd",      "cfinteractive",
+};
+
+enum { CACHED_SYSCALLS = 1024 };
+enum thread_nature { NATURE_UNKNOWN, NATURE_USER, NATURE_KERNEL };
+
+struct track_state {
+	struct edge_queue *queue;
+	int32_t tid;	     /* TID_NONE if nobody is known to run. */
+	int64_t seen_until;  /* Its last event, which may have made no edge. */
+	unsigned interrupts; /* How many are open. */
+	bool in_softirq;
+};
+
+struct thread_facts {
+	name_id name;
+	int32_t pid;
+	enum thread_nature nature;
+};
+
+struct kernel_events {
+	struct edges *edges;
+	struct timeline *timeline;
+	const struct arch *arch;
+	struct lookahead *lookahead;
+
+	VEC(struct track_state) tracks;
+	VEC(struct thread_facts) threads;
+	struct idmap track_of, thread_of;
+	uint64_t recent_key;
+	size_t recent_track; /* An index plus one. */
+
+	name_id syscall_names[2][CACHED_SYSCALLS]; /* Native, then compat; 0 until first used. */
+	name_id page_fault, nmi;
+	bool saw_syscall, saw_wakeup;
+};
+
+static name_id number_name(struct kernel_events *events, int64_t number)
+{
+	char text[24];
+
+	snprintf(text, sizeof text, "%" PRId64, number);
+	return names_intern(events->timeline->names, text);
+}
+
+static name_id syscall_name(struct kernel_events *events, const struct kernel_event *event)
+{
+	if (event->name)
+		return event->name;
+	bool compat = event->flags & EVENT_COMPAT;
+	name_id uncached = 0;
+	name_id *name = (uint64_t)event->number < CACHED_SYSCALLS
+				? &events->syscall_names[compat][event->number]
+				: &uncached;
+
+	if (!*name) {
+		const struct arch *arch = events->arch;
+		const struct abi *abi = !arch ? NULL : compat ? arch->compat : arch->native;
+		const char *text = abi ? abi_syscall_name(abi, event->number) : NULL;
+
+		*name = text ? names_intern(events->timeline->names, text)
+			     : number_name(events, event->number);
+	}
+	return *name;
+}
+
+static name_id softirq_name(struct kernel_events *events, int64_t vector)
+{
+	if ((uint64_t)vector >= COUNT_OF(softirq_names))
+		return number_name(events, vector);
+	return names_intern(events->timeline->names, softirq_names[vector]);
+}
+
+static struct thread_facts *thread_facts(struct kernel_events *events, int32_t tid)
+{
+	size_t index = idmap_get(&events->thread_of, (uint32_t)tid);
+
+	if (!index) {
+		VEC_PUSH(events->threads, (struct thread_facts){ .pid = TID_UNKNOWN });
+		index = events->threads.count;
+		idmap_put(&events->thread_of, (uint32_t)tid, index);
+	}
+	return &events->threads.items[index - 1];
+}
+
+static bool is_kernel_thread(void *context, int32_t tid)
+{
+	struct kernel_events *events = context;
+	const struct thread_facts *facts = thread_facts(events, tid);
+	const char *name = timeline_name(events->timeline, facts->name);
+
+	if (facts->nature != NATURE_UNKNOWN)
+		return facts->nature == NATURE_KERNEL;
+	for (size_t i = 0; i < COUNT_OF(kernel_thread_prefixes); i++)
+		if (!strncmp(name, kernel_thread_prefixes[i], strlen(kernel_thread_prefixes[i])))
+			return true;
+	return false;
+}
+
+static struct track_state *track_state(struct kernel_events *events,
+				       const struct kernel_event *event)
+{
+	uint64_t key = event_track_key(event);
+
+	if (!events->recent_track || key != events->recent_key) {
+		events->recent_key = key;
+		events->recent_track = idmap_get(&events->track_of, key);
+	}
+	if (!events->recent_track) {
+		int32_t owner = event->cpu == CPU_UNKNOWN ? (int32_t)key : TID_UNKNOWN;
+		struct edge_queue *queue = edges_queue(events->edges, event->cpu, owner);
+
+		VEC_PUSH(events->tracks, (struct track_state){ .queue = queue, .tid = TID_NONE });
+		events->recent_track = events->tracks.count;
+		idmap_put(&events->track_of, key, events->recent_track);
+	}
+	return &events->tracks.items[events->recent_track - 1];
+}
+
+static void leave(struct track_state *track, int64_t ts, enum kind kind, unsigned flags,
+		  const struct op_detail *detail)
+{
+	edge_push(track->queue, &(struct edge){ .ts = ts,
+						.type = EDGE_LEAVE,
+						.flags = EDGE_IF_KIND | flags,
+						.kind = kind,
+						.detail = detail });
+}
+
+/* Returns false if the operation has no end event, and so is over already. */
+static bool enter(struct track_state *track, const struct kernel_event *event, enum kind kind,
+		  name_id name, unsigned flags)
+{
+	edge_push(track->queue,
+		  &(struct edge){ .ts = event->ts,
+				  .type = EDGE_ENTER,
+				  .flags = flags,
+				  .kind = kind,
+				  .name = name,
+				  .detail = event->detail.arg_count ? &event->detail : NULL });
+	if (event->flags & EVENT_ENDLESS)
+		leave(track, event->ts, kind, EDGE_CUT, NULL);
+	return !(event->flags & EVENT_ENDLESS);
+}
+
+/* For when an event shows that interrupts ended unseen: they end where they were last seen. */
+static void cut_interrupts(struct track_state *track)
+{
+	for (; track->interrupts; track->interrupts--)
+		leave(track, track->seen_until, KIND_IRQ, EDGE_CUT, NULL);
+}
+
+static void cut_softirq(struct track_state *track)
+{
+	cut_interrupts(track);
+	if (track->in_softirq)
+		leave(track, track->seen_until, KIND_SOFTIRQ, EDGE_CUT, NULL);
+	track->in_softirq = false;
+}
+
+static void switch_to(struct track_state *track, int64_t ts, int32_t tid, enum off_reason reason,
+		      name_id name)
+{
+	cut_interrupts(track);
+	/* A real-time kernel preempts softirqs, so an open one goes with its thread. */
+	track->in_softirq = false;
+	track->tid = tid;
+	edge_push(track->queue, &(struct edge){ .ts = ts,
+						.type = EDGE_SWITCH,
+						.tid = tid,
+						.reason = reason,
+						.name = name });
+}
+
+static void resume_thread(struct kernel_events *events, struct track_state *track,
+			  const struct kernel_event *event, enum resume resume)
+{
+	struct edge edge = { .ts = event->ts, .type = EDGE_USER };
+
+	if (resume == RESUME_KERNEL) {
+		edge.type = EDGE_KERNEL;
+		if (event->name || event->number >= 0)
+			edge.name = syscall_name(events, event);
+	} else {
+		leave(track, event->ts, KIND_SYSCALL, EDGE_CUT, NULL);
+	}
+	edge_push(track->queue, &edge);
+}
+
+static void lose(struct track_state *track, const struct kernel_event *event)
+{
+	edge_push(track->queue, &(struct edge){ .ts = event->ts,
+						.type = EDGE_LOST,
+						.flags = EDGE_BLIND,
+						.name = event->name });
+	*track = (struct track_state){ .queue = track->queue, .tid = TID_NONE };
+}
+
+static void add_to_track(struct kernel_events *events, struct track_state *track,
+			 const struct kernel_event *event)
+{
+	switch (event->type) {
+	case EVENT_SYSCALL_ENTER:
+		events->saw_syscall = true;
+		cut_softirq(track);
+		enter(track, event, KIND_SYSCALL, syscall_name(events, event), EDGE_FROM_USER);
+		break;
+	case EVENT_SYSCALL_EXIT:
+		cut_softirq(track);
+		leave(track, event->ts, KIND_SYSCALL, 0,
+		      event->detail.has_result ? &event->detail : NULL);
+		edge_push(track->queue, &(struct edge){ .ts = event->ts, .type = EDGE_USER });
+		break;
+	case EVENT_FAULT_BEGIN:
+		if (!(event->flags & EVENT_IN_KERNEL))
+			cut_softirq(track);
+		enter(track, event, KIND_FAULT, event->name ? event->name : events->page_fault,
+		      event->flags & EVENT_IN_KERNEL ? 0 : EDGE_FROM_USER);
+		break;
+	case EVENT_FAULT_END:
+		leave(track, event->ts, KIND_FAULT, 0, NULL);
+		break;
+	case EVENT_IRQ_ENTER:
+		track->interrupts += enter(track, event, KIND_IRQ, event->name, 0);
+		break;
+	case EVENT_IRQ_EXIT:
+		if (track->interrupts) {
+			track->interrupts--;
+			leave(track, event->ts, KIND_IRQ, 0, NULL);
+		}
+		break;
+	case EVENT_SOFTIRQ_ENTER:
+		cut_softirq(track);
+		track->in_softirq =
+			enter(track, event, KIND_SOFTIRQ, softirq_name(events, event->number), 0);
+		break;
+	case EVENT_SOFTIRQ_EXIT:
+		cut_interrupts(track);
+		track->in_softirq = false;
+		leave(track, event->ts, KIND_SOFTIRQ, 0, NULL);
+		break;
+	case EVENT_NMI: {
+		int64_t began = event->ts - MIN(MAX(event->number, 0), MAX_TIME);
+
+		enter(track, &(struct kernel_event){ .ts = MAX(began, track->seen_until) },
+		      KIND_IRQ, events->nmi, 0);
+		leave(track, event->ts, KIND_IRQ, 0, NULL);
+		break;
+	}
+	case EVENT_SWITCH:
+		switch_to(track, event->ts, event->other, event->reason, event->name);
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_wakeup(struct kernel_events *events, const struct kernel_event *event)
+{
+	events->saw_wakeup = true;
+	VEC_PUSH(events->timeline->wakeups, (struct wakeup){ .ts = event->ts,
+							     .cpu = event->cpu,
+							     .tid = event->tid,
+							     .target = event->other });
+}
+
+static void add_frequency(struct kernel_events *events, const struct kernel_event *event)
+{
+	if (event->other >= 0 && event->other < MAX_CPUS && event->number > 0)
+		VEC_PUSH(events->timeline->frequencies,
+			 (struct frequency){ event->ts, event->other,
+					     (uint32_t)(event->number / 1000) });
+}
+
+static void take(void *context, const struct kernel_event *event, enum resume resume)
+{
+	struct kernel_events *events = context;
+
+	if (event->type == EVENT_WAKEUP)
+		add_wakeup(events, event);
+	else if (event->type == EVENT_FREQUENCY)
+		add_frequency(events, event);
+	if (!event_is_on_track(event))
+		return;
+	struct track_state *track = track_state(events, event);
+
+	if (event->type == EVENT_LOST) {
+		lose(track, event);
+	} else {
+		/* A task that is being reaped has no tid any more, but is still the one that ran.
+		 */
+		bool unnamed = event->tid == TID_UNKNOWN && track->tid != TID_NONE;
+
+		if (event->tid != track->tid && event->tid != TID_NONE && !unnamed) {
+			switch_to(track, event->ts, event->tid, OFF_UNKNOWN, 0);
+			track->seen_until = event->ts;
+		}
+		if (resume)
+			resume_thread(events, track, event, resume);
+		add_to_track(events, track, event);
+	}
+	track->seen_until = event->ts;
+}
+
+struct kernel_events *kernel_events_new(struct edges *edges, struct timeline *timeline,
+					const struct arch *arch)
+{
+	struct kernel_events *events = xcalloc(1, sizeof *events);
+
+	events->edges = edges;
+	events->timeline = timeline;
+	events->arch = arch;
+	events->page_fault = names_intern(timeline->names, "page_fault");
+	events->nmi = names_intern(timeline->names, "nmi");
+	events->lookahead =
+		lookahead_new((struct lookahead_sink){ take, is_kernel_thread, events });
+	return events;
+}
+
+void kernel_events_add(struct kernel_events *events, const struct kernel_event *event)
+{
+	lookahead_add(events->lookahead, event);
+}
+
+void kernel_events_name(struct kernel_events *events, int64_t ts, int32_t pid, int32_t tid,
+			struct bytes name)
+{
+	name = bytes_text(name);
+	if (tid <= TID_IDLE || !name.size)
+		return;
+	struct thread_facts *facts = thread_facts(events, tid);
+	const char *known = timeline_name(events->timeline, facts->name);
+	bool same_pid = pid == TID_UNKNOWN || pid == facts->pid;
+
+	if (same_pid && strlen(known) == name.size && !memcmp(known, name.data, name.size))
+		return;
+	name_id id = names_intern_bytes(events->timeline->names, name.data, name.size);
+
+	if (same_pid && id == facts->name)
+		return;
+	if (!same_pid)
+		facts->pid = pid;
+	VEC_PUSH(events->edges->thread_events,
+		 (struct thread_event){ .ts = facts->name ? ts : INT64_MIN,
+					.change = THREAD_NAME,
+					.cpu = CPU_UNKNOWN,
+					.pid = facts->pid,
+					.tid = tid,
+					.name = id });
+	facts->name = id;
+}
+
+void kernel_events_set_kernel_thread(struct kernel_events *events, int32_t tid, bool is_kernel)
+{
+	thread_facts(events, tid)->nature = is_kernel ? NATURE_KERNEL : NATURE_USER;
+}
+
+void kernel_events_finish(struct kernel_events *events)
+{
+	lookahead_finish(events->lookahead);
+	VEC_EACH(track, events->tracks)
+		edge_push(track->queue,
+			  &(struct edge){ .ts = track->seen_until, .type = EDGE_TICK });
+	events->timeline->meta.wakers_known |= events->saw_wakeup;
+	if (events->tracks.count && !events->saw_syscall)
+		timeline_note(events->timeline, "The trace has no system call events, so any time "
+						"in system calls counts as user time.");
+	VEC_FREE(events->tracks);
+	VEC_FREE(events->threads);
+	idmap_free(&events->track_of);
+	idmap_free(&events->thread_of);
+	free(events);
+}
+
+enum off_reason off_reason_of_state(char letter)
+{
+	switch (letter) {
+	case 'R':
+		return OFF_PREEMPTED;
+	case 'D':
+		return OFF_DISK;
+	case 'X':
+	case 'Z':
+	case 'x':
+		return OFF_EXITED;
+	default:
+		return OFF_BLOCKED;
+	}
+}
