@@ -1,0 +1,22 @@
+# The viewer's files are compiled into hwtrace, and `make lint-js` checks all JavaScript.
+
+PACKAGES += zlib
+DEBIAN_BUILD += zlib1g-dev
+DEBIAN_TEST += chromium fonts-liberation
+
+# `#include "render/viewer/main.js.inc"` gives that file's bytes, as an array's initializer.
+$(BUILD)/gen/%.inc: %
+	@mkdir -p $(@D)
+	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+.PHONY: node-modules lint-js
+node-modules: node_modules/.package-lock.json
+
+lint-js: node-modules
+	node_modules/.bin/prettier --log-level warn --check '**/*.{js,mjs,css}'
+	node_modules/.bin/eslint --max-warnings 0 .
+	node_modules/.bin/tsc -p .
