@@ -1,0 +1,70 @@
+/*
+ * How to drive one kind of trace unit through perf. The file arch/NAME/recorder.c defines
+ * `const struct trace_recorder recorder_NAME`. It reads sysfs and opens no event itself.
+ */
+#ifndef ARCH_RECORDER_H
+#define ARCH_RECORDER_H
+
+#include "arch/pmu.h"
+#include "base/cpus.h"
+#include "perfdata/writer.h"
+
+enum scope { SCOPE_ALL, SCOPE_KERNEL, SCOPE_USER, SCOPE_EDGES, SCOPE_COUNT };
+
+/* Everything here is borrowed for as long as the setup that is made from it. */
+struct unit_request {
+	const char *sysfs; /* "/sys", or a tree that mimics it. */
+	struct pmu pmu;
+	const struct cpu_list *cpus;
+	bool cpu_wide;
+	enum scope scope;
+	int64_t resolution; /* The coarsest step that will do, in ns; 0 for the finest there is. */
+	uint64_t ring_size; /* 0 when streaming. */
+	const char *sink;   /* Or NULL. */
+	/* The running kernel's symbols: 0 for one that is absent or hidden. `size` may be NULL. */
+	uint64_t (*find_symbol)(const void *symbols, const char *name, uint64_t *size);
+	const void *symbols;
+};
+
+struct unit_setup {
+	struct perf_event_attr attr; /* The type, the configuration and what is excluded. */
+	char name[256];		     /* The event, as perf would spell it. */
+	char filter[256];	     /* Address filters; "" for none. */
+	enum scope scope;	     /* What the unit can do of the scope that was asked for. */
+	bool needs_timer;	     /* The unit hands over its trace only when it is stopped. */
+	VEC(const char *) notes;     /* Static sentences on what the user does not get. */
+};
+
+/* What is known only once the events are open. */
+struct unit_facts {
+	struct time_conv time_conv;
+	const struct aux_hw_id *hw_ids;
+	size_t hw_id_count;
+};
+
+struct trace_recorder {
+	const char *name;  /* As in --source. */
+	const char *title; /* For messages. */
+	const char *pmu;
+	const char *why_absent; /* The likely reasons, and the fix if there is one. */
+	/* What else the kernel means by EBUSY on opening, and by ENOMEM on mapping. */
+	const char *why_busy, *why_unmappable;
+	uint32_t auxtrace_type;
+	/* In a ring, the head is an offset in the buffer instead of a count of all bytes. */
+	bool head_wraps;
+	/* Decoding needs every AUX and AUX_OUTPUT_HW_ID record that goes with the bytes. */
+	bool needs_notices;
+
+	/* Fills an all-zero `setup`, whose notes the caller frees, also after a failure. */
+	int (*configure)(const struct unit_request *request, struct unit_setup *setup,
+			 struct error *err);
+	/* Appends the words of the AUXTRACE_INFO record. Their number does not depend on `facts`. */
+	void (*describe)(const struct unit_request *request, const struct unit_setup *setup,
+			 const struct unit_facts *facts, struct packer *out);
+	/* The processor as perf's CPUID feature names it; the caller frees it. May return NULL. */
+	char *(*identify)(const struct unit_request *request);
+	/* The counter that TIME_CONV converts; 0 on a host of another architecture. */
+	uint64_t (*read_counter)(void);
+};
+
+#endif
