@@ -1,0 +1,44 @@
+#include "render/arrivals.h"
+
+#include "base/idmap.h"
+#include "timeline/states.h"
+
+struct search {
+	const struct timeline *timeline;
+	struct arrival *arrivals;
+	struct idmap woken; /* From a tid to the index of its wake-up, plus one. */
+};
+
+static void visit_stint(void *context, const struct stint *stint)
+{
+	struct search *search = context;
+	const struct timeline *timeline = search->timeline;
+	uint32_t tid = (uint32_t)stint->tid;
+
+	if (stint->state != STATE_RUNNING) {
+		idmap_put(&search->woken, tid,
+			  stint->wakeup ? (uint64_t)(stint->wakeup - timeline->wakeups.items) + 1
+					: 0);
+		return;
+	}
+
+	uint64_t wakeup = idmap_get(&search->woken, tid);
+
+	if (wakeup) {
+		search->arrivals[wakeup - 1] =
+			(struct arrival){ &timeline->tracks.items[stint->track], stint->first,
+					  stint->ts };
+		idmap_put(&search->woken, tid, 0);
+	}
+}
+
+struct arrival *arrivals_of(const struct timeline *timeline)
+{
+	struct search search = { .timeline = timeline };
+
+	search.arrivals = xcalloc(timeline->wakeups.count + 1, sizeof *search.arrivals);
+	if (timeline->wakeups.count)
+		timeline_each_stint(timeline, visit_stint, &search);
+	idmap_free(&search.woken);
+	return search.arrivals;
+}

@@ -1,0 +1,19 @@
+/* What pictures and exports call things. */
+#ifndef RENDER_LABELS_H
+#define RENDER_LABELS_H
+
+#include "timeline/timeline.h"
+
+/* The span's name, or its kind if it has none. */
+const char *span_label(const struct timeline *timeline, const struct span *span);
+
+/* The thread's name; "idle" for the idle task, and "unknown" if it has none. */
+const char *thread_label(const struct timeline *timeline, int32_t tid, int64_t ts);
+
+/* "CPU 3", or "server 94" for a thread's own buffer. The caller frees it. */
+char *track_label(const struct timeline *timeline, const struct track *track);
+
+/* What the clock counts: "ns", "ticks" or "steps". */
+const char *clock_unit_label(enum clock_unit clock);
+
+#endif

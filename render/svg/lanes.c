@@ -1,0 +1,185 @@
+#include "render/svg/lanes.h"
+
+#include "render/labels.h"
+
+enum { MOST_GROUPS = 6, MOST_MARK_DEPTH = 4, MOST_CALL_LANES = 24 };
+enum { LANE_HEIGHT = 14, LANE_PITCH = 15, GROUP_HEADROOM = 20 };
+
+/* The order of a thread's lanes. A call's depth is relative, and may be negative. */
+enum {
+	REQUEST_LANE,
+	FIRST_REGION_LANE,
+	INSTANT_LANE = FIRST_REGION_LANE + MOST_MARK_DEPTH,
+	SAMPLE_LANE,
+	FIRST_CALL_LANE,
+	CALL_DEPTH_BIAS = 1 << 30
+};
+
+static struct lane_group *group_of(struct lanes *lanes, int32_t tid)
+{
+	uint64_t index = idmap_get(&lanes->group_of, (uint32_t)tid);
+
+	if (!index) {
+		VEC_PUSH(lanes->groups, (struct lane_group){ .tid = tid });
+		index = lanes->groups.count;
+		idmap_put(&lanes->group_of, (uint32_t)tid, index);
+	}
+	return &lanes->groups.items[index - 1];
+}
+
+/* Keeps a thread's lanes in order, and only the first few. */
+static void add_item(struct lanes *lanes, int32_t tid, unsigned order, struct strip_item item)
+{
+	struct lane_group *group = group_of(lanes, tid);
+	size_t most = FIRST_CALL_LANE + MOST_CALL_LANES, at;
+
+	group->item_count++;
+	BISECT(at, group->lanes.count, group->lanes.items[at].order >= order);
+	if (at == most)
+		return;
+	if (at == group->lanes.count || group->lanes.items[at].order != order) {
+		if (group->lanes.count == most) {
+			VEC_FREE(VEC_LAST(group->lanes).strip.items);
+			group->lanes.count--;
+		}
+		VEC_RESERVE(group->lanes, 1);
+		memmove(&group->lanes.items[at + 1], &group->lanes.items[at],
+			(group->lanes.count++ - at) * sizeof *group->lanes.items);
+		group->lanes.items[at] = (struct lane){ .order = order };
+	}
+	strip_add(&group->lanes.items[at].strip, lanes->canvas, item);
+}
+
+static void add_mark(struct lanes *lanes, const struct mark *mark)
+{
+	struct strip_item item = { mark->ts, mark->dur, &mark_looks[mark->type], mark->name, 0 };
+
+	if (mark->type == MARK_REQUEST)
+		add_item(lanes, mark->tid, REQUEST_LANE, item);
+	else if (mark->type == MARK_INSTANT)
+		add_item(lanes, mark->tid, INSTANT_LANE, item);
+	else if (mark->type == MARK_REGION && mark->depth < MOST_MARK_DEPTH)
+		add_item(lanes, mark->tid, FIRST_REGION_LANE + mark->depth, item);
+}
+
+static void add_sample(struct lanes *lanes, const struct sample *sample)
+{
+	if (!sample->frame || sample->tid == TID_IDLE)
+		return;
+
+	const struct stack_frame *frame = &lanes->canvas->timeline->frames.items[sample->frame - 1];
+	const struct look *look = &call_looks[frame->kernel ? LOOK_KERNEL_CALL : LOOK_USER_CALL];
+
+	add_item(lanes, sample->tid, SAMPLE_LANE,
+		 (struct strip_item){ sample->ts, 0, look, frame->name, 0 });
+}
+
+static bool add_calls(void *context, const struct call *calls, size_t count)
+{
+	for (const struct call *call = calls; call < calls + count; call++) {
+		enum call_look look = call->flags & CALL_HOLE	  ? LOOK_CALL_HOLE
+				      : call->flags & CALL_KERNEL ? LOOK_KERNEL_CALL
+								  : LOOK_USER_CALL;
+
+		/* The idle task runs on several CPUs at once, so no one lane can hold it. */
+		if (call->tid != TID_IDLE)
+			add_item(context, call->tid, (unsigned)call->depth + CALL_DEPTH_BIAS,
+				 (struct strip_item){ call->ts, call->dur, &call_looks[look],
+						      call->name, 0 });
+	}
+	return true;
+}
+
+static void free_group(struct lane_group *group)
+{
+	VEC_EACH(lane, group->lanes)
+		VEC_FREE(lane->strip.items);
+	VEC_FREE(group->lanes);
+}
+
+static int by_item_count(const void *left, const void *right)
+{
+	const struct lane_group *a = left, *b = right;
+
+	return a->item_count != b->item_count ? COMPARE(b->item_count, a->item_count)
+					      : COMPARE(a->tid, b->tid);
+}
+
+int lanes_collect(struct lanes *lanes, const struct canvas *canvas, const struct render_job *job,
+		  struct error *err)
+{
+	struct call_totals totals = { 0 };
+
+	*lanes = (struct lanes){ .canvas = canvas };
+	VEC_EACH(mark, job->timeline->marks)
+		add_mark(lanes, mark);
+	VEC_EACH(sample, job->timeline->samples)
+		add_sample(lanes, sample);
+	if (job->calls &&
+	    job->calls->calls(job->calls, job->selection, add_calls, lanes, &totals, err))
+		return -1;
+	VEC_SORT(lanes->groups, by_item_count);
+	for (; lanes->groups.count > MOST_GROUPS; lanes->left_out++)
+		free_group(&lanes->groups.items[--lanes->groups.count]);
+	return 0;
+}
+
+void lanes_free(struct lanes *lanes)
+{
+	VEC_EACH(group, lanes->groups)
+		free_group(group);
+	VEC_FREE(lanes->groups);
+	idmap_free(&lanes->group_of);
+}
+
+static int group_height(const struct lane_group *group)
+{
+	return GROUP_HEADROOM + (int)group->lanes.count * LANE_PITCH;
+}
+
+int lanes_height(const struct lanes *lanes)
+{
+	int height = 0;
+
+	VEC_EACH(group, lanes->groups)
+		height += group_height(group);
+	return height;
+}
+
+static const char *lane_label(const struct lane *lane)
+{
+	return lane->order == REQUEST_LANE   ? "requests"
+	       : lane->order <= INSTANT_LANE ? "marks"
+	       : lane->order == SAMPLE_LANE  ? "samples"
+					     : "calls";
+}
+
+static void draw_group(const struct canvas *canvas, const struct lane_group *group, int top)
+{
+	const struct timeline *timeline = canvas->timeline;
+	char *title =
+		xasprintf("%s %d", thread_label(timeline, group->tid, timeline->end), group->tid);
+	struct band band = { top + GROUP_HEADROOM, LANE_HEIGHT };
+	const char *previous = "";
+
+	fputs("<g class=\"thread\">\n", canvas->to);
+	canvas_text(canvas, canvas->left, band.top - 5, canvas->width, "class=\"caption\"", title);
+	VEC_EACH(lane, group->lanes) {
+		if (strcmp(lane_label(lane), previous) != 0)
+			canvas_text(canvas, canvas->left - 8, band.top + 10.5, canvas->left,
+				    "class=\"muted\" text-anchor=\"end\"", lane_label(lane));
+		previous = lane_label(lane);
+		strip_draw(&lane->strip, canvas, band);
+		band.top += LANE_PITCH;
+	}
+	fputs("</g>\n", canvas->to);
+	free(title);
+}
+
+void lanes_draw(const struct lanes *lanes, int top)
+{
+	VEC_EACH(group, lanes->groups) {
+		draw_group(lanes->canvas, group, top);
+		top += group_height(group);
+	}
+}

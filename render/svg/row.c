@@ -1,0 +1,181 @@
+#include "render/svg/row.h"
+
+#include "render/labels.h"
+#include "render/svg/mix.h"
+#include "render/svg/strip.h"
+
+/* In a crowded row: the columns that a span needs for a bar, and to be noticed with no flag. */
+enum { LEAST_BAR_COLUMNS = 3, LEAST_UNFLAGGED_COLUMNS = 24 };
+enum { LEAST_CAPTION_HEADROOM = 12, FLAG_SIZE = 7 };
+
+struct row {
+	const struct canvas *canvas;
+	const struct norms *norms;
+	struct band band;
+	int headroom;
+	bool crowded; /* It has more spans than columns. */
+	struct mix mix;
+	struct strip lost;
+	VEC(struct span) slivers; /* Drawn last, since they are widened over their neighbours. */
+	/* User code varies so much that it would crowd out the kernel's outliers. */
+	struct outliers user_outliers, kernel_outliers;
+	VEC(struct bar) taken; /* The stretches of the headroom that are in use. */
+};
+
+static char *describe(const struct canvas *canvas, const struct span *span)
+{
+	const struct timeline *timeline = canvas->timeline;
+	const struct op *op = span->op ? timeline_op(timeline, span->op) : NULL;
+	char *when = canvas_when(canvas, span->ts, span->dur), *text;
+	size_t size;
+	FILE *to = allocated(open_memstream(&text, &size));
+
+	fprintf(to, "%s%s%s\n%s", kind_looks[span->kind].label, span->name ? ": " : "",
+		timeline_name(timeline, span->name), when);
+	if (span->tid > TID_IDLE)
+		fprintf(to, "\nthread %s %d", thread_label(timeline, span->tid, span->ts),
+			span->tid);
+	if (op && (op->dur != span->dur || op->flags & OP_CUT))
+		fprintf(to, "\nwhole operation: %s%s", op->flags & OP_CUT ? "at least " : "",
+			canvas_duration(canvas, op->dur).text);
+	fclose(to);
+	free(when);
+	return text;
+}
+
+static struct bar bar_of(const struct canvas *canvas, const struct span *span)
+{
+	return (struct bar){ .left = canvas_x(canvas, span->ts),
+			     .right = canvas_x(canvas, span->ts + span->dur),
+			     .look = &kind_looks[span->kind],
+			     .dur = span->dur };
+}
+
+static void draw_span(const struct row *row, const struct span *span, struct bar bar)
+{
+	char *tooltip = describe(row->canvas, span);
+
+	bar.name = span_label(row->canvas->timeline, span);
+	bar.tooltip = tooltip;
+	canvas_bar(row->canvas, row->band, &bar);
+	free(tooltip);
+}
+
+static void add_span(struct row *row, const struct span *span)
+{
+	struct bar bar = bar_of(row->canvas, span);
+	double columns = (bar.right - bar.left) / row->canvas->grain;
+
+	if (span->kind == KIND_LOST) {
+		strip_add(&row->lost, row->canvas,
+			  (struct strip_item){ span->ts, span->dur, bar.look, span->name, 0 });
+		return;
+	}
+	if (columns < (row->crowded ? LEAST_UNFLAGGED_COLUMNS : LEAST_BAR_COLUMNS))
+		outliers_offer(span->kind == KIND_USER ? &row->user_outliers
+						       : &row->kernel_outliers,
+			       row->norms, span);
+	if (columns >= LEAST_BAR_COLUMNS) {
+		if (row->crowded)
+			mix_trim_bar(&row->mix, span->kind, &bar);
+		draw_span(row, span, bar);
+	} else if (row->crowded) {
+		mix_add_span(&row->mix, span);
+	} else {
+		VEC_PUSH(row->slivers, *span);
+	}
+}
+
+void row_draw_flag(const struct canvas *canvas, double x, int y, int size, const char *colour)
+{
+	fprintf(canvas->to, "<path d=\"M%.1f %dl%g -%dh-%dz\" fill=\"%s\"/>\n", x, y, size / 2.0,
+		size, size, colour);
+}
+
+static bool take_headroom(struct row *row, double left, double right)
+{
+	if (left < row->canvas->left || right > row->canvas->left + row->canvas->width)
+		return false;
+	VEC_EACH(taken, row->taken) {
+		if (left < taken->right && taken->left < right)
+			return false;
+	}
+	VEC_PUSH(row->taken, (struct bar){ .left = left, .right = right });
+	return true;
+}
+
+static double middle_of(const struct canvas *canvas, const struct span *span)
+{
+	return canvas_x(canvas, span->ts + span->dur / 2);
+}
+
+static void flag_outliers(struct row *row, struct outliers *outliers)
+{
+	outliers_settle(outliers);
+	for (const struct span *span = outliers->spans; span < outliers->spans + outliers->count;
+	     span++) {
+		struct bar bar = bar_of(row->canvas, span);
+		struct look tall = *bar.look;
+		double x = middle_of(row->canvas, span);
+
+		if (bar.right - bar.left < LEAST_BAR_COLUMNS * row->canvas->grain) {
+			tall.height = 100;
+			bar.look = &tall;
+			bar.left = MIN(bar.left, x - 1);
+			bar.right = MAX(bar.right, x + 1);
+			draw_span(row, span, bar);
+		}
+		row_draw_flag(row->canvas, x, row->band.top, MIN(FLAG_SIZE, row->headroom),
+			      tall.fill[THEME_LIGHT]);
+	}
+}
+
+/* Captions stand to the right of their flags or else to the left, the longest spans' first. */
+static void caption_outliers(struct row *row, const struct outliers *outliers)
+{
+	const struct canvas *canvas = row->canvas;
+
+	for (const struct span *span = outliers->spans; span < outliers->spans + outliers->count;
+	     span++) {
+		char *caption = xasprintf("%s %s", span_label(canvas->timeline, span),
+					  canvas_duration(canvas, span->dur).text);
+		double x = middle_of(canvas, span), width = text_width(caption);
+		double reach = width + 2 * FLAG_SIZE;
+
+		if (take_headroom(row, x, x + reach))
+			canvas_text(canvas, x + FLAG_SIZE, row->band.top - 3, width,
+				    "class=\"caption\"", caption);
+		else if (take_headroom(row, x - reach, x))
+			canvas_text(canvas, x - FLAG_SIZE - width, row->band.top - 3, width,
+				    "class=\"caption\"", caption);
+		free(caption);
+	}
+}
+
+bool row_draw(const struct canvas *canvas, const struct norms *norms, const struct track *track,
+	      struct band band, int headroom)
+{
+	struct row row = { .canvas = canvas, .norms = norms, .band = band, .headroom = headroom };
+	struct span span;
+
+	row.mix = mix_new(canvas);
+	row.crowded = track_length(track) > (size_t)row.mix.count;
+	for (size_t i = 0; i < track_length(track); i++)
+		if (track_span(canvas->timeline, track, i, &span))
+			add_span(&row, &span);
+	mix_draw(&row.mix, band);
+	VEC_EACH(sliver, row.slivers)
+		draw_span(&row, sliver, bar_of(canvas, sliver));
+	strip_draw(&row.lost, canvas, band);
+	flag_outliers(&row, &row.user_outliers);
+	flag_outliers(&row, &row.kernel_outliers);
+	if (headroom >= LEAST_CAPTION_HEADROOM) {
+		caption_outliers(&row, &row.kernel_outliers);
+		caption_outliers(&row, &row.user_outliers);
+	}
+	mix_free(&row.mix);
+	VEC_FREE(row.lost.items);
+	VEC_FREE(row.slivers);
+	VEC_FREE(row.taken);
+	return row.user_outliers.count || row.kernel_outliers.count;
+}
