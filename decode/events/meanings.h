@@ -1,0 +1,36 @@
+/* What each event of a perf.data means, told from its type and its tracepoint's description. */
+#ifndef DECODE_EVENTS_MEANINGS_H
+#define DECODE_EVENTS_MEANINGS_H
+
+#include "decode/events/kernel_events.h"
+#include "decode/events/tracing_data.h"
+#include "perfdata/file.h"
+
+/* As many as tell a file, a futex operation or a length, at a few bytes for each call. */
+enum { KEPT_ARGUMENTS = 3 };
+
+enum role {
+	ROLE_NONE, /* Its samples are not read. */
+	ROLE_PLAIN,
+	ROLE_IPI,	/* An interrupt that counts only outside another's handler. */
+	ROLE_SCHEDULER, /* May have been recorded beyond the traced threads. */
+	ROLE_MARKER,
+};
+
+/* Fields that do not apply have a size of 0. */
+struct meaning {
+	enum role role;
+	enum kernel_event_type type;
+	unsigned flags;
+	name_id name;
+	bool is_tracepoint;
+	struct raw_field pid, context; /* Every tracepoint has these. */
+	struct raw_field number, other, text, other_text;
+	struct raw_field values[KEPT_ARGUMENTS]; /* Arguments, a result or an address. */
+	unsigned value_count;
+};
+
+/* One for each of file->events. The caller frees the array. */
+struct meaning *meanings_of(const struct perf_file *file, struct names *names);
+
+#endif

@@ -1,0 +1,14 @@
+/* Reads the tracepoints, fault events and switch records of a perf.data as kernel events. */
+#ifndef DECODE_EVENTS_PERF_EVENTS_H
+#define DECODE_EVENTS_PERF_EVENTS_H
+
+#include "decode/events/recording_info.h"
+
+/*
+ * Beside a hardware trace it adds only wake-ups and markers. Otherwise it returns true if it found
+ * anything to make spans of.
+ */
+bool perf_events_read(const struct input *input, const struct recording_info *info,
+		      struct edges *edges, struct timeline *timeline);
+
+#endif

@@ -1,0 +1,43 @@
+/*
+ * Gives the kernel's records in a perf.data in time order, without copying or indexing them: the
+ * file is a series of runs that are in order already, and those are merged.
+ */
+#ifndef DECODE_EVENTS_RECORD_ORDER_H
+#define DECODE_EVENTS_RECORD_ORDER_H
+
+#include "perfdata/file.h"
+
+struct record_run {
+	struct perf_iterator start;
+	uint64_t time; /* Of its first record. */
+	size_t count;
+};
+
+struct open_run;
+
+/* Start with the first three fields set. */
+struct record_order {
+	const struct perf_file *file;
+	/* Picks the records to give. It must answer the same each time. */
+	bool (*wanted)(const void *context, const struct perf_record *record);
+	const void *context;
+
+	size_t count; /* Of wanted records, once they are surveyed. */
+
+	/* The rest is private. */
+	VEC(struct record_run) runs;
+	size_t next_run;
+	VEC(struct open_run *) heap;
+};
+
+/* The first pass. Shows each wanted record to `see`, in file order. */
+void record_order_survey(struct record_order *order,
+			 void (*see)(void *context, const struct perf_record *record),
+			 void *context);
+
+/* The next record, valid until the following call; NULL at the end. Ties keep the file's order. */
+const struct perf_record *record_order_next(struct record_order *order);
+
+void record_order_free(struct record_order *order);
+
+#endif

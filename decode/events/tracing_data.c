@@ -1,0 +1,130 @@
+#include "decode/events/tracing_data.h"
+
+#include <event-parse.h>
+
+#include "base/memory.h"
+
+#define TRACING_MAGIC "\x17\x08\x44tracing"
+
+/* libtraceevent keeps its events in a sorted array, so the time to add them is quadratic. */
+enum { MAX_FORMATS = 1 << 14, MAX_FORMAT_SIZE = 1 << 16 };
+
+struct tracing_data {
+	struct tep_handle *tep;
+};
+
+static const struct tep_event *event_of(const struct tracepoint_format *format)
+{
+	return (const struct tep_event *)format;
+}
+
+static struct bytes take_string(struct cursor *cursor)
+{
+	struct bytes text = bytes_text(cursor->rest);
+
+	take_bytes(cursor, text.size + 1);
+	return text;
+}
+
+/* Only the fields matter here. The recipe for printing is by far the slowest part to parse. */
+static void parse_format(struct tep_handle *tep, const char *system, struct bytes text)
+{
+	static const char recipe[] = "\nprint fmt:";
+	const uint8_t *end =
+		text.size ? memmem(text.data, text.size, recipe, strlen(recipe)) : NULL;
+
+	if (!end || end - text.data > MAX_FORMAT_SIZE || tep_get_events_count(tep) >= MAX_FORMATS)
+		return;
+	char *fields = xasprintf("%.*s%s \"\"\n", (int)(end - text.data), text.data, recipe);
+
+	tep_parse_event(tep, fields, strlen(fields), system);
+	free(fields);
+}
+
+static void parse_system(struct tep_handle *tep, struct cursor *cursor, struct bytes name)
+{
+	char *system =
+		xasprintf("%.*s", (int)MIN(name.size, 255), name.size ? (char *)name.data : "");
+
+	for (uint32_t left = take_u32(cursor); left && !cursor->overrun; left--)
+		parse_format(tep, system, take_bytes(cursor, take_u64(cursor)));
+	free(system);
+}
+
+struct tracing_data *tracing_data_parse(struct bytes contents)
+{
+	struct tracing_data *data = xmalloc(sizeof *data);
+	struct cursor cursor = cursor_over(contents);
+
+	tep_set_loglevel(TEP_LOG_NONE);
+	data->tep = allocated(tep_alloc());
+	if (!bytes_start_with(contents, TRACING_MAGIC))
+		return data;
+	take_bytes(&cursor, strlen(TRACING_MAGIC));
+	take_string(&cursor);	/* Version */
+	take_bytes(&cursor, 1); /* Byte order */
+	tep_set_long_size(data->tep, take_number(&cursor, 1) == 4 ? 4 : 8);
+	take_u32(&cursor); /* Page size */
+	for (int header = 0; header < 2; header++) {
+		take_string(&cursor);
+		take_bytes(&cursor, take_u64(&cursor));
+	}
+	parse_system(data->tep, &cursor, (struct bytes){ (const uint8_t *)"ftrace", 6 });
+	for (uint32_t left = take_u32(&cursor); left && !cursor.overrun; left--)
+		parse_system(data->tep, &cursor, take_string(&cursor));
+	return data;
+}
+
+void tracing_data_free(struct tracing_data *data)
+{
+	tep_free(data->tep);
+	free(data);
+}
+
+const struct tracepoint_format *tracing_data_find(const struct tracing_data *data, uint64_t id)
+{
+	if (id > INT32_MAX || !tep_get_events_count(data->tep))
+		return NULL;
+	return (const struct tracepoint_format *)tep_find_event(data->tep, (int)id);
+}
+
+const char *tracepoint_system(const struct tracepoint_format *format)
+{
+	return event_of(format)->system;
+}
+
+const char *tracepoint_name(const struct tracepoint_format *format)
+{
+	return event_of(format)->name;
+}
+
+static struct raw_field describe(const struct tep_format_field *field)
+{
+	if (!field || field->offset < 0 || field->size < 0)
+		return (struct raw_field){ 0 };
+	return (struct raw_field){ .offset = field->offset,
+				   .size = field->size,
+				   .item_size = field->elementsize == 4 ? 4 : 8,
+				   .is_signed = field->flags & TEP_FIELD_IS_SIGNED,
+				   .indirect = field->flags & TEP_FIELD_IS_DYNAMIC };
+}
+
+static struct tep_format_field *find(const struct tracepoint_format *format, const char *name)
+{
+	return tep_find_any_field((struct tep_event *)format, name);
+}
+
+struct raw_field tracepoint_raw_field(const struct tracepoint_format *format, const char *name)
+{
+	return describe(find(format, name));
+}
+
+struct raw_field tracepoint_field_after(const struct tracepoint_format *format, const char *name,
+					unsigned index)
+{
+	const struct tep_format_field *field = find(format, name);
+
+	for (unsigned i = 0; field && i <= index; i++)
+		field = field->next;
+	return describe(field);
+}
