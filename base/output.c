@@ -113,3 +113,11 @@ int output_commit(struct output *out, struct error *err)
 	output_discard(out);
 	return -failed;
 }
+
+int output_finish(struct output *out, int result, struct error *err)
+{
+	if (!result)
+		return output_commit(out, err);
+	output_discard(out);
+	return -1;
+}

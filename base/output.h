@@ -24,4 +24,7 @@ int output_commit(struct output *out, struct error *err);
 /* Closes and removes the draft; an earlier file at the path stays. */
 void output_discard(struct output *out);
 
+/* Commits if `result`, the writer's, is 0, and discards otherwise. Returns 0 or -1. */
+int output_finish(struct output *out, int result, struct error *err);
+
 #endif

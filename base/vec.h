@@ -42,6 +42,18 @@ void sort_stable(void *items, size_t count, size_t item_size,
 		}                                                                                  \
 	} while (0)
 
+/* Copies borrowed items, so that the vector can grow. */
+#define VEC_OWN(vec)                                                                               \
+	do {                                                                                       \
+		if (!(vec).capacity && (vec).count)                                                \
+			(vec).items = memcpy(                                                      \
+				vec_grow(NULL, &(vec).capacity, (vec).count, sizeof *(vec).items), \
+				(vec).items, (vec).count * sizeof *(vec).items);                   \
+	} while (0)
+
+#define VEC_BORROW(vec, from)                                                                      \
+	((vec).items = (from).items, (vec).count = (from).count, (vec).capacity = 0)
+
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
 
 /* Declares `item` as a pointer to each item in turn. */

@@ -34,7 +34,7 @@ enum edge_type {
 	EDGE_TICK,
 };
 
-/* For EDGE_SWITCH: no traced thread is on this CPU, so its time is untraced. */
+/* For EDGE_SWITCH: no traced thread is on this CPU. `name` may say who is, for the span. */
 enum { TID_NONE = -2 };
 
 enum edge_flags {
@@ -85,13 +85,16 @@ void edge_queue_free(struct edge_queue *queue);
 /* Start with { .queue = ... }. The queue must not grow while it is read. */
 struct edge_reader {
 	const struct edge_queue *queue;
-	size_t at;
+	size_t at, released;
 	int64_t ts;
 	struct op_detail detail;
 };
 
 /* Returns false at the end. `edge->detail` points into the reader. */
 bool edge_next(struct edge_reader *reader, struct edge *edge);
+
+/* For a queue that is read once: gives the memory behind the reader back to the system. */
+void edge_release_read(struct edge_reader *reader);
 
 struct edge_track {
 	int32_t cpu, tid; /* As in struct track. */
@@ -141,6 +144,8 @@ struct edges {
 	VEC(struct marker) markers;
 	/* The trace follows tasks, so a CPU's trace begins where a traced task arrives on it. */
 	bool follows_tasks;
+	/* On a clock other than ns, the source has moved the thread events onto that clock. */
+	bool threads_on_trace_clock;
 	/* Wall-clock time, in ns since 1970, minus the recording's; 0 if unknown. */
 	int64_t wall_offset;
 };

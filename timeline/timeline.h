@@ -9,13 +9,19 @@
 #include <stdint.h>
 
 #include "base/names.h"
+#include "base/units.h"
 #include "base/vec.h"
 
 enum { TID_UNKNOWN = -1, TID_IDLE = 0, CPU_UNKNOWN = -1 };
 enum { MAX_OPS = (1 << 28) - 1, OP_MAX_ARGS = 6 };
 
-/* Every time lies within this distance of 0, so that sums and differences cannot overflow. */
+/* Every time lies between 0 and this, so that sums and differences cannot overflow. */
 #define MAX_TIME ((int64_t)1 << 61)
+
+static inline int64_t time_clamp(int64_t ts)
+{
+	return ts < 0 ? 0 : MIN(ts, MAX_TIME);
+}
 
 enum kind {
 	KIND_USER,
@@ -35,6 +41,9 @@ enum clock_unit { CLOCK_NS, CLOCK_TICKS, CLOCK_ORDER, CLOCK_UNIT_COUNT };
 /* As the JSON spells them. */
 extern const char *const kind_names[KIND_COUNT];
 extern const char *const clock_names[CLOCK_UNIT_COUNT];
+
+/* A duration for people: "1.35 us", "1,350 ticks" or "1,350 steps". */
+struct short_text clock_text(enum clock_unit clock, int64_t dur);
 
 struct meta {
 	name_id source, arch;
@@ -68,6 +77,11 @@ struct packed_span {
 };
 
 enum { PACKED_OP = KIND_COUNT, PACKED_HOLE };
+
+static inline struct packed_span packed_hole(int64_t ts)
+{
+	return (struct packed_span){ .ts = ts, .tid = TID_UNKNOWN, .what = PACKED_HOLE };
+}
 
 struct span_work {
 	uint64_t instructions, cycles; /* `cycles` is 0 if unknown. */
@@ -115,6 +129,7 @@ struct thread {
 struct wakeup {
 	int64_t ts;
 	int32_t cpu, tid, target;
+	bool from_interrupt; /* An interrupt or a softirq did it, and `tid` was only interrupted. */
 };
 
 /* Why a thread left its CPU. */
@@ -173,6 +188,7 @@ struct sample {
 
 struct timeline {
 	struct names *names;
+	const struct timeline *whole; /* What this one was selected from, or NULL. */
 	struct meta meta;
 	int64_t begin, end; /* What spans, marks and samples cover. */
 	VEC(name_id) notes; /* What a reader should know about this recording, as sentences. */
@@ -268,5 +284,8 @@ void op_set_detail(struct timeline *timeline, op_ref op, const struct op_detail 
 
 /* Puts the arrays in their stated order, except ops, and sets `begin` and `end`. */
 void timeline_settle(struct timeline *timeline);
+
+/* Gives each op, whose `dur` is still 0, its duration from its pieces. */
+void timeline_time_ops(struct timeline *timeline);
 
 #endif
