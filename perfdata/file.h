@@ -53,7 +53,6 @@ struct perf_file {
 	VEC(struct bytes) sections; /* Runs of records, uncompressed. */
 	VEC(struct bytes) mappings;
 	struct idmap event_of_id;
-	bool uniform_layout;
 };
 
 bool perf_file_recognizes(struct bytes contents);
