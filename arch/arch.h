@@ -14,12 +14,17 @@ struct syscall_range {
 	const char *const *names; /* NULL for an unused number. */
 };
 
+struct handler_alias {
+	const char *handler, *syscall;
+};
+
 /* How one kind of task meets the kernel. */
 struct abi {
 	const char *name; /* "x86_64", "i386" */
 	uint16_t elf_machine;
 	uint8_t word_size;
 	const struct syscall_range *syscalls; /* Ends with a count of 0. */
+	const struct handler_alias *handlers; /* Ends with NULL. */
 
 	/* For stack samples. Registers are numbered as in perf's sample_regs_user. */
 	uint64_t sample_registers;
@@ -28,11 +33,17 @@ struct abi {
 	uint8_t dwarf_register_count;
 };
 
+/* Declares what a folder's generated syscalls.c defines for one ABI. */
+#define SYSCALL_TABLES(abi)                                                                        \
+	extern const struct syscall_range abi##_syscalls[];                                        \
+	extern const struct handler_alias abi##_handlers[]
+
 struct arch {
 	const char *name;	     /* As in meta.arch. */
 	const char *const *machines; /* What uname and perf call it; ends with NULL. */
 	const struct abi *native;
-	const struct abi *compat; /* Of 32-bit tasks on this kernel, or NULL. */
+	const struct abi *compat;   /* Of 32-bit tasks on this kernel, or NULL. */
+	const struct arch *sibling; /* The same folder's 32-bit kernel, or NULL. */
 };
 
 /* NULL if no architecture goes by that name. */
@@ -45,9 +56,12 @@ const char *abi_syscall_name(const struct abi *abi, int64_t number);
 int64_t abi_syscall_number(const struct abi *abi, const char *name);
 
 /*
- * The system call whose handler is the kernel's sys_`handler`: "newuname" gives "uname". NULL if
- * the two are spelled alike.
+ * The system call whose handler is the kernel's sys_`handler` or compat_sys_`handler`: "newuname"
+ * gives "uname". NULL if the two are spelled alike.
  */
+const char *abi_syscall_of_handler(const struct abi *abi, const char *handler, size_t length);
+
+/* The same for any 64-bit task: they all agree. */
 const char *syscall_of_handler(const char *handler, size_t length);
 
 #endif

@@ -1,0 +1,30 @@
+/* LoongArch. perf numbers the registers as DWARF does, with the pc in place of the zero register.
+ */
+#include "arch/arch.h"
+
+#include <elf.h>
+
+SYSCALL_TABLES(loongarch64);
+
+static const int8_t loongarch64_register_of_dwarf[] = { -1, 1,	2,  3,	4,  5,	6,  7,	8,  9,	10,
+							11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+							22, 23, 24, 25, 26, 27, 28, 29, 30, 31 };
+
+static const struct abi abi_loongarch64 = {
+	.name = "loongarch64",
+	.elf_machine = EM_LOONGARCH,
+	.word_size = 8,
+	.syscalls = loongarch64_syscalls,
+	.handlers = loongarch64_handlers,
+	.sample_registers = 0xffffffff,
+	.pc_register = 0,
+	.sp_register = 3,
+	.register_of_dwarf = loongarch64_register_of_dwarf,
+	.dwarf_register_count = sizeof loongarch64_register_of_dwarf,
+};
+
+const struct arch arch_loongarch = {
+	.name = "loongarch64",
+	.machines = (const char *const[]){ "loongarch64", NULL },
+	.native = &abi_loongarch64,
+};
