@@ -28,6 +28,9 @@ EXCLUDED_SOURCES :=
 GENERATED_HEADERS := $(BUILD)/gen/registry.h
 GENERATED_SOURCES :=
 TEST_PROGRAMS :=
+BENCH_PROGRAMS :=
+# C files that clang-tidy cannot compile with the usual flags: for a kernel, for BPF, or generated.
+UNTIDY_SOURCES :=
 
 include $(sort $(wildcard */build.mk */*/build.mk))
 
@@ -68,6 +71,7 @@ folders = $(foreach dir,$(sort $(dir $(filter arch/%/$(1).c,$(BUILT_SOURCES)))),
 $(BUILD)/gen/registry.h: FORCE
 	@mkdir -p $(@D)
 	@printf '#define %s\n' \
+		'REGISTRY_ROW(name) &(name),' \
 		'EACH_COMMAND(X) $(call named,cmd)' \
 		'EACH_READER(X) $(call named,reader)' \
 		'EACH_PASS(X) $(call named,pass)' \

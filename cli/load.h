@@ -9,7 +9,8 @@
 struct load {
 	struct input_options options;
 	struct selection selection;
-	bool window_has_unit;
+	bool window_has_unit, window_lacks_unit;
+	size_t notes_printed;
 
 	/* Each step below fills one of these. */
 	struct input *input;
@@ -28,11 +29,16 @@ int load_selected(struct load *load, struct error *err);
 /* All three. */
 int load_timeline(struct load *load, char **operands, struct error *err);
 
+/* Parts of those steps, for a command that gets `whole` elsewhere. */
+void load_print_notes(struct load *load);
+int load_check_window(const struct load *load, struct error *err);
+
 /* Whether the input has calls to give, and a provider of them once `whole` is set. */
 bool load_has_calls(const struct load *load);
 int load_calls(struct load *load, struct error *err);
 
-/* Frees whatever the flags and the steps made. Call it on every path. */
+/* Prints notes that came late, and frees whatever the flags and the steps made. Call it on every
+ * path. */
 void load_free(struct load *load);
 
 #endif

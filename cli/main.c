@@ -6,10 +6,9 @@
 #include "registry.h"
 
 #define DECLARE(name) extern const struct command name;
-#define ADDRESS(name) &(name),
 
 EACH_COMMAND(DECLARE)
-static const struct command *const commands[] = { EACH_COMMAND(ADDRESS) NULL };
+static const struct command *const commands[] = { EACH_COMMAND(REGISTRY_ROW) NULL };
 
 static void print_overview(FILE *to)
 {

@@ -23,6 +23,7 @@ struct input {
 	struct input_options options;
 	const char *path; /* The first. */
 	bool is_directory;
+	char *directory;       /* The recording that `path` is, or is the `data` of; else NULL. */
 	struct bytes contents; /* The file; or a directory's `data`, if it has one. */
 	const struct reader *reader;
 

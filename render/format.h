@@ -12,6 +12,7 @@ struct render_job {
 	struct call_provider *calls;	   /* NULL unless calls were asked for. */
 	const char *title;		   /* The input's name. */
 	unsigned width;	    /* Of a picture, in pixels; 0 for the format's own choice. */
+	bool source_lines;  /* Give each call its file and line. */
 	bool wall_clock;    /* Weigh stacks by elapsed time, not by time on a CPU. */
 	bool merge_threads; /* One tree of stacks, not one for each thread. */
 };
@@ -27,7 +28,9 @@ struct format {
 	const char *const
 		*suffixes; /* Of -o, with the dot; ends with NULL. The longest match wins. */
 	enum calls_use calls;
-	bool binary; /* Never written to a terminal. */
+	bool span_work; /* With calls, it shows each span's instructions, which takes a second walk.
+			 */
+	bool binary;	/* Never written to a terminal. */
 	/* The caller checks `to` for write errors, so this fails only for reasons of its own. */
 	int (*write)(const struct render_job *job, FILE *to, struct error *err);
 };

@@ -1,0 +1,125 @@
+#include "cli/write.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/output.h"
+
+#define AT(member) offsetof(struct write_settings, member)
+
+static const struct flag write_flags[] = {
+	{ "output", 'o', "FILE", "Write to FILE, whose suffix picks the format.", flag_text,
+	  AT(output) },
+	{ "format", 0, "json|svg|html|perfetto|chrome|kutrace|folded|flamegraph|sqlite|insns",
+	  "Write this format, whatever the suffix.", flag_text, AT(format) },
+	{ "calls", 0, NULL, "Add the function calls of a branch trace.", flag_true, AT(calls) },
+	{ "lines", 0, NULL, "Give calls and instructions their source lines.", flag_true,
+	  AT(job.source_lines) },
+	{ "width", 0, "PIXELS", "The width of an SVG.", flag_count, AT(job.width) },
+	{ "wall-clock", 0, NULL, "Weigh stacks by elapsed time, not by time on a CPU.", flag_true,
+	  AT(job.wall_clock) },
+	{ "merge-threads", 0, NULL, "Make one tree of stacks, not one for each thread.", flag_true,
+	  AT(job.merge_threads) },
+	{ 0 },
+};
+
+const struct flag_group write_groups[] = {
+	{ "Output", write_flags, 0 },
+	{ "Input", load_flags, AT(load) },
+	{ 0 },
+};
+
+static const struct format *choose_format(const struct write_settings *settings,
+					  const char *fallback, struct error *err)
+{
+	const struct format *format = NULL;
+
+	if (settings->format)
+		format = format_named(settings->format);
+	else if (settings->output)
+		format = format_of_path(settings->output);
+	if (!format && !settings->format && fallback)
+		format = format_named(fallback);
+	if (format)
+		return format;
+
+	char *known = format_list();
+
+	if (settings->format)
+		error_usage(err, "--format: '%s' is not one of %s", settings->format, known);
+	else
+		error_usage(
+			err,
+			"name the output with -o FILE.svg or -o FILE.html, or pick a --format: %s",
+			known);
+	free(known);
+	return NULL;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int check_target(const struct write_settings *settings, const struct format *format,
+			char **operands, struct error *err)
+{
+	if (!settings->output || !strcmp(settings->output, "-")) {
+		if (format->binary && isatty(STDOUT_FILENO))
+			return error_usage(err, "%s is a binary format; name a file with -o",
+					   format->name);
+		return 0;
+	}
+	for (; *operands; operands++)
+		if (same_file(*operands, settings->output))
+			return error_usage(err, "%s is the input; name another file with -o",
+					   settings->output);
+	return 0;
+}
+
+static int prepare_job(struct write_settings *settings, const struct format *format,
+		       char **operands, struct error *err)
+{
+	struct load *load = &settings->load;
+
+	if (load_input(load, operands, err) || load_whole(load, err) ||
+	    load_check_window(load, err))
+		return -1;
+	if (settings->calls || format->calls == CALLS_REQUIRED ||
+	    (format->calls == CALLS_IF_PRESENT && load_has_calls(load))) {
+		if (load_calls(load, err))
+			return -1;
+		if (format->span_work && load->calls->count_work &&
+		    load->calls->count_work(load->calls, &load->selection, err))
+			return -1;
+	}
+	if (load_selected(load, err))
+		return -1;
+	settings->job.timeline = load->selected;
+	settings->job.selection = &load->selection;
+	settings->job.calls = load->calls;
+	settings->job.title = load->input->path;
+	return 0;
+}
+
+int write_timeline(struct write_settings *settings, char **operands, const char *fallback,
+		   struct error *err)
+{
+	const struct format *format = choose_format(settings, fallback, err);
+	struct output out;
+	int result = -1;
+
+	/* The output is opened first, so that a bad path fails before a long decode. */
+	if (format && !check_target(settings, format, operands, err) &&
+	    !output_open(&out, settings->output, err)) {
+		result = prepare_job(settings, format, operands, err);
+		if (!result)
+			result = format->write(&settings->job, out.stream, err);
+		result = output_finish(&out, result, err);
+	}
+	load_free(&settings->load);
+	return result;
+}

@@ -1,0 +1,174 @@
+#include "decode/input.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "registry.h"
+
+#define DECLARE(name) extern const struct reader name;
+
+EACH_READER(DECLARE)
+static const struct reader *const readers[] = { EACH_READER(REGISTRY_ROW) NULL };
+
+extern const struct reader reader_raw;
+
+static int advise(struct error *err)
+{
+	if (err->errnum == ENOENT)
+		return error_set(err, ENOENT,
+				 "%s; name a recording, or make one with 'hwtrace record'",
+				 err->message);
+	if (err->errnum == EACCES)
+		return error_set(err, EACCES,
+				 "%s; a recording is private, so ask its owner for a copy",
+				 err->message);
+	return -1;
+}
+
+static int map_contents(struct input *input, struct error *err)
+{
+	struct stat status;
+
+	if (!strcmp(input->path, "-") && isatty(STDIN_FILENO))
+		return error_usage(err, "standard input is a terminal; pipe a recording in");
+	input->is_directory = !stat(input->path, &status) && S_ISDIR(status.st_mode);
+	if (!input->is_directory) {
+		const char *slash = strrchr(input->path, '/');
+
+		if (!strcmp(slash ? slash + 1 : input->path, "data"))
+			input->directory = slash ? xstrndup(input->path, slash - input->path + 1)
+						 : xstrdup(".");
+		return file_map_input(input->path, &input->contents, err) ? advise(err) : 0;
+	}
+
+	char *data = xasprintf("%s/data", input->path);
+	int failed = file_map(data, &input->contents, err);
+
+	free(data);
+	input->directory = xstrdup(input->path);
+	return failed && err->errnum != ENOENT ? advise(err) : 0;
+}
+
+static int refuse(const struct input *input, struct error *err)
+{
+	if (!input->is_directory && !input->contents.size)
+		return error_set(err, 0, "%s is empty; copy or record it again", input->path);
+	if (bytes_start_with(input->contents, "\x1f\x8b") ||
+	    bytes_start_with(input->contents, "\x28\xb5\x2f\xfd") ||
+	    bytes_start_with(input->contents, "\xfd"
+					      "7zXZ") ||
+	    bytes_start_with(input->contents, "PK\x03\x04"))
+		return error_set(err, 0, "%s is a compressed archive; unpack it first",
+				 input->path);
+	error_set(err, 0, "%s is %s that hwtrace knows; it reads", input->path,
+		  input->is_directory ? "no kind of folder" : "in no format");
+	for (const struct reader *const *reader = readers; *reader; reader++)
+		error_set(err, 0, "%s%s %s", err->message, reader == readers ? "" : ",",
+			  (*reader)->description);
+	return -1;
+}
+
+static int choose_reader(struct input *input, struct error *err)
+{
+	if (input->options.raw) {
+		input->reader = &reader_raw;
+		return 0;
+	}
+	if (map_contents(input, err))
+		return -1;
+	for (const struct reader *const *reader = readers; *reader; reader++) {
+		if ((*reader)->recognizes(input)) {
+			input->reader = *reader;
+			return 0;
+		}
+	}
+	return refuse(input, err);
+}
+
+struct input *input_open(const struct input_options *options, struct error *err)
+{
+	struct input *input = xcalloc(1, sizeof *input);
+
+	input->options = *options;
+	input->path = options->paths[0];
+	if (choose_reader(input, err) || (input->reader->open && input->reader->open(input, err))) {
+		input_close(input);
+		return NULL;
+	}
+	return input;
+}
+
+struct timeline *input_read(struct input *input, struct error *err)
+{
+	struct timeline *timeline = timeline_new();
+
+	if (!input->reader->read(input, timeline, err))
+		return timeline;
+	timeline_free(timeline);
+	return NULL;
+}
+
+/* perf names the kernel's map after a symbol, whose address stands in place of the file offset. */
+static char *find_anchor(const struct sideband *sideband, uint64_t *address)
+{
+	static const char prefix[] = "[kernel.kallsyms]";
+
+	VEC_EACH(mapping, sideband->mappings) {
+		struct bytes name = bytes_slice(mapping->path, strlen(prefix), UINT64_MAX);
+
+		if (bytes_start_with(mapping->path, prefix) && name.size && mapping->file_offset) {
+			*address = mapping->file_offset;
+			return xstrndup((const char *)name.data, name.size);
+		}
+	}
+	return NULL;
+}
+
+static struct bytes embedded_kallsyms(const struct sideband *sideband)
+{
+	VEC_EACH(record, sideband->others) {
+		struct cursor body = cursor_over(record->body);
+
+		if (record->type == SIMPLEPERF_KERNEL_SYMBOLS)
+			return take_bytes(&body, take_u32(&body));
+	}
+	return (struct bytes){ 0 };
+}
+
+const struct kernel *input_kernel(struct input *input, struct error *err)
+{
+	if (input->kernel)
+		return input->kernel;
+
+	struct kernel_sources sources = { .directory = input->directory,
+					  .kallsyms = input->options.kallsyms,
+					  .vmlinux = input->options.vmlinux,
+					  .kallsyms_text = embedded_kallsyms(&input->sideband) };
+	char *anchor = find_anchor(&input->sideband, &sources.anchor_address);
+
+	sources.anchor_name = anchor;
+	input->kernel = kernel_open(&sources, err);
+	free(anchor);
+	return input->kernel;
+}
+
+void input_close(struct input *input)
+{
+	if (!input)
+		return;
+	if (input->stored_calls)
+		input->stored_calls->close(input->stored_calls);
+	if (input->decoder)
+		input->decoder->close(input->trace);
+	kernel_close(input->kernel);
+	sideband_free(&input->sideband);
+	perf_file_close(input->perf);
+	VEC_EACH(contents, input->raw_files)
+		file_unmap(contents);
+	VEC_FREE(input->raw_files);
+	file_unmap(&input->contents);
+	free(input->directory);
+	free(input);
+}

@@ -1,0 +1,151 @@
+/* perf.data: hwtrace's own recordings, perf's and simpleperf's. */
+#include "decode/decoders.h"
+#include "registry.h"
+
+#define DECLARE(name) extern const struct perf_pass name;
+
+EACH_PASS(DECLARE)
+static const struct perf_pass *const passes[] = { EACH_PASS(REGISTRY_ROW) NULL };
+
+static bool recognizes(const struct input *input)
+{
+	return perf_file_recognizes(input->contents);
+}
+
+static int open_perf(struct input *input, struct error *err)
+{
+	input->perf = perf_file_open(input->contents, input->path, input->directory, err);
+	if (!input->perf)
+		return -1;
+	sideband_read(&input->sideband, input->perf);
+
+	struct bytes machine = perf_feature_text(input->perf, PERF_FEATURE_ARCH);
+
+	input->arch = arch_find((const char *)machine.data, machine.size);
+	input->trace_input.file = input->perf;
+	for (const struct trace_decoder *const *decoder = trace_decoders; *decoder; decoder++)
+		if ((*decoder)->auxtrace_type == input->sideband.auxtrace_type)
+			return input_open_trace(input, *decoder, err);
+	return 0;
+}
+
+static enum thread_change change_of(const struct perf_task *task)
+{
+	if (task->type == PERF_RECORD_FORK)
+		return THREAD_FORK;
+	if (task->type == PERF_RECORD_EXIT)
+		return THREAD_EXIT;
+	return task->exec ? THREAD_EXEC : THREAD_NAME;
+}
+
+static void add_thread_events(const struct sideband *sideband, struct edges *edges,
+			      struct names *names)
+{
+	struct idmap placed = { 0 };
+
+	VEC_EACH(task, sideband->tasks) {
+		VEC_PUSH(edges->thread_events,
+			 (struct thread_event){ .ts = task->time ? time_clamp((int64_t)task->time)
+								 : INT64_MIN,
+						.change = change_of(task),
+						.cpu = task->cpu,
+						.pid = task->pid,
+						.tid = task->tid,
+						.parent_tid = task->parent_tid,
+						.name = names_intern_bytes(names, task->name.data,
+									   task->name.size) });
+		idmap_put(&placed, (uint32_t)task->tid, 1);
+	}
+	/* A switch record at least says which process a nameless thread is in. */
+	VEC_EACH(half, sideband->switches) {
+		if (idmap_get(&placed, (uint32_t)half->tid))
+			continue;
+		idmap_put(&placed, (uint32_t)half->tid, 1);
+		VEC_PUSH(edges->thread_events, (struct thread_event){ .ts = INT64_MIN,
+								      .change = THREAD_NAME,
+								      .cpu = CPU_UNKNOWN,
+								      .pid = half->pid,
+								      .tid = half->tid });
+	}
+	idmap_free(&placed);
+}
+
+static int64_t wall_offset_of(const struct perf_file *file)
+{
+	struct cursor clocks = cursor_over(file->features[PERF_FEATURE_CLOCK_DATA]);
+	uint32_t version = take_u32(&clocks);
+
+	take_u32(&clocks);
+
+	uint64_t wall = take_u64(&clocks), own = take_u64(&clocks);
+
+	return version == 1 && !clocks.overrun ? (int64_t)(wall - own) : 0;
+}
+
+static void show_damage(const struct perf_file *file, struct edges *edges,
+			struct timeline *timeline)
+{
+	name_id cause = names_intern(timeline->names, "recording cut short");
+
+	timeline_note(timeline, "%s", file->damage);
+	VEC_EACH(track, edges->tracks) {
+		if ((*track)->queue.bytes.count)
+			edge_push(&(*track)->queue,
+				  &(struct edge){ .type = EDGE_LOST, .name = cause });
+	}
+}
+
+static int explain_emptiness(const struct input *input, struct error *err)
+{
+	if (input->sideband.auxtrace_type && !input->decoder)
+		return error_set(err, 0,
+				 "%s holds a hardware trace of type %u, and hwtrace decodes only "
+				 "Intel PT and CoreSight; read it with perf",
+				 input->path, input->sideband.auxtrace_type);
+	if (input->perf->damage)
+		return error_set(err, 0, "nothing in %s can be shown. %s Copy or record it again",
+				 input->path, input->perf->damage);
+	return error_set(
+		err, 0, "%s holds no trace, kernel events or samples; record with 'hwtrace record'",
+		input->path);
+}
+
+static int gather_edges(struct input *input, struct edges *edges, struct timeline *timeline,
+			struct error *err)
+{
+	timeline->meta.source = names_intern(timeline->names, "import");
+	if (input->arch)
+		timeline->meta.arch = names_intern(timeline->names, input->arch->name);
+	edges->wall_offset = wall_offset_of(input->perf);
+	add_thread_events(&input->sideband, edges, timeline->names);
+	if (input->decoder && input_scan_trace(input, edges, timeline, err))
+		return -1;
+	for (const struct perf_pass *const *pass = passes; *pass; pass++)
+		if ((*pass)->run(input, edges, timeline, err))
+			return -1;
+	if (input->perf->damage)
+		show_damage(input->perf, edges, timeline);
+	return 0;
+}
+
+static int read_perf(struct input *input, struct timeline *timeline, struct error *err)
+{
+	struct edges edges = { 0 };
+
+	if (gather_edges(input, &edges, timeline, err)) {
+		edges_free(&edges);
+		return -1;
+	}
+	if (timeline_build(timeline, &edges, err))
+		return -1;
+	if (!timeline->tracks.count && !timeline->marks.count && !timeline->samples.count)
+		return explain_emptiness(input, err);
+	return 0;
+}
+
+const struct reader reader_perf = {
+	.description = "its own recordings, perf.data",
+	.recognizes = recognizes,
+	.open = open_perf,
+	.read = read_perf,
+};

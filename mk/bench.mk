@@ -1,0 +1,7 @@
+# `make bench` runs every bench/bench_*.py; `make bench ONLY=pt` those with "pt" in their name.
+
+.PHONY: bench
+bench: all $(BENCH_PROGRAMS)
+	@status=0; for script in bench/bench_*$(ONLY)*.py; do echo "== $$script"; \
+		HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$script || status=1; \
+	done; exit $$status
