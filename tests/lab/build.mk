@@ -1,0 +1,20 @@
+# `make test-lab` records in emulated machines; `make test-lab ONLY=x` runs the suites so named.
+
+LAB_PACKAGES := qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+	libglib2.0-dev linux-perf cpio
+LAB_SUITES = $(foreach suite,$(wildcard tests/lab/test_*.py), \
+	$(if $(findstring $(or $(ONLY),test_),$(notdir $(suite))),$(suite)))
+
+.PHONY: lab-deps lab test-lab hwcheck
+lab-deps:
+	@dpkg -s $(LAB_PACKAGES) >/dev/null 2>&1 || { \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update && $$sudo apt-get install -y --no-install-recommends $(LAB_PACKAGES); }
+
+# All that goes into the guests.
+lab: all lab-deps
+	$(MAKE) recorder
+	$(MAKE) recorder CROSS=aarch64-linux-gnu-
+
+test-lab: lab
+	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only none $(LAB_SUITES)
