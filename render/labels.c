@@ -5,6 +5,11 @@ const char *span_label(const struct timeline *timeline, const struct span *span)
 	return span->name ? timeline_name(timeline, span->name) : kind_names[span->kind];
 }
 
+const char *mark_label(const struct timeline *timeline, const struct mark *mark)
+{
+	return mark->name ? timeline_name(timeline, mark->name) : mark_type_names[mark->type];
+}
+
 const char *thread_label(const struct timeline *timeline, int32_t tid, int64_t ts)
 {
 	if (tid == TID_IDLE)

@@ -7,6 +7,9 @@
 /* The span's name, or its kind if it has none. */
 const char *span_label(const struct timeline *timeline, const struct span *span);
 
+/* Likewise, the mark's name or its type. */
+const char *mark_label(const struct timeline *timeline, const struct mark *mark);
+
 /* The thread's name; "idle" for the idle task, and "unknown" if it has none. */
 const char *thread_label(const struct timeline *timeline, int32_t tid, int64_t ts);
 

@@ -1,0 +1,363 @@
+/* KUtrace's JSON of spans, for its viewer and its post-processors. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "arch/arch.h"
+#include "base/idmap.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "render/arrivals.h"
+#include "render/export/export.h"
+#include "render/labels.h"
+#include "timeline/kutrace.h"
+#include "timeline/states.h"
+
+enum { SECOND = 1000000000, POINT_DURATION = 10, MOST_CPUS = 80, MOST_NAME_BYTES = 48 };
+enum { OTHER_FAULT = KU_FAULT + 13, OTHER_IRQ = KU_IRQ + 32, OTHER_SYSCALL = KU_SCHEDULER - 1 };
+
+/* The name is written as `prefix`, `name`, and then any `separator` and `number`. */
+struct row {
+	int64_t ts, dur;
+	int32_t cpu, tid, event, arg, result;
+	char separator;
+	const char *prefix, *name;
+	int64_t number;
+};
+
+struct kutrace {
+	const struct timeline *timeline;
+	const struct arch *arch; /* Or NULL. */
+	VEC(struct row) rows;
+	struct idmap syscall_events; /* By name. */
+};
+
+/* KUtrace has rows only for CPUs, so a thread's own buffer takes a number after the last. */
+static int32_t cpu_of(const struct timeline *timeline, const struct track *track)
+{
+	if (track->cpu != CPU_UNKNOWN)
+		return track->cpu;
+	return VEC_LAST(timeline->tracks).cpu + 1 + (int32_t)(track - timeline->tracks.items);
+}
+
+static int32_t syscall_event(struct kutrace *out, name_id name)
+{
+	uint64_t event = idmap_get(&out->syscall_events, name);
+
+	if (!event) {
+		int64_t number = out->arch ? abi_syscall_number(out->arch->native,
+								timeline_name(out->timeline, name))
+					   : -1;
+
+		event = (uint64_t)number < OTHER_SYSCALL - KU_SYSCALL ? KU_SYSCALL + (uint64_t)number
+								      : OTHER_SYSCALL;
+		idmap_put(&out->syscall_events, name, event);
+	}
+	return (int32_t)event;
+}
+
+static void describe_span(struct kutrace *out, const struct span *span, struct row *row)
+{
+	switch (span->kind) {
+	case KIND_USER:
+		/* The low bits alone would make some threads look idle. */
+		row->event = KU_IDLE + (span->tid & 0xffff ? span->tid & 0xffff : 0xffff);
+		row->separator = '.';
+		row->number = span->tid;
+		break;
+	case KIND_SYSCALL:
+		row->event = syscall_event(out, span->name);
+		break;
+	case KIND_FAULT:
+		row->event = strcmp(row->name, "page_fault") ? OTHER_FAULT : KU_PAGE_FAULT;
+		break;
+	case KIND_IRQ:
+		row->event = strcmp(row->name, "local_timer") ? OTHER_IRQ : KU_LOCAL_TIMER;
+		break;
+	case KIND_SOFTIRQ:
+		row->event = KU_SOFTIRQ;
+		row->prefix = "BH:";
+		break;
+	case KIND_KERNEL:
+		row->event = KU_SCHEDULER;
+		break;
+	case KIND_LOST:
+		row->event = KU_LOST;
+		row->prefix = "lost:";
+		break;
+	default:
+		row->event = KU_IDLE;
+		row->name = "-idle-";
+	}
+}
+
+static void add_track(struct kutrace *out, const struct track *track)
+{
+	struct span span;
+
+	for (size_t i = 0; i < track_length(track); i++) {
+		if (!track_span(out->timeline, track, i, &span) || span.kind == KIND_UNTRACED)
+			continue;
+
+		struct row row = { span.ts, span.dur, cpu_of(out->timeline, track), span.tid,
+				   .name = timeline_name(out->timeline, span.name) };
+
+		if (span.op && span.kind == KIND_SYSCALL) {
+			struct op_detail detail = op_detail(out->timeline, span.op);
+
+			row.arg = detail.arg_count ? (int32_t)detail.args[0] : 0;
+			row.result = detail.has_result ? (int32_t)detail.result : 0;
+		}
+		describe_span(out, &span, &row);
+		VEC_PUSH(out->rows, row);
+	}
+}
+
+static int32_t waker_cpu(const struct timeline *timeline, const struct wakeup *wakeup)
+{
+	const struct track *track = timeline_track(timeline, wakeup->cpu, wakeup->tid);
+
+	return track ? cpu_of(timeline, track) : MAX(wakeup->cpu, 0);
+}
+
+static void add_wakeups(struct kutrace *out)
+{
+	const struct timeline *timeline = out->timeline;
+	struct arrival *arrivals = arrivals_of(timeline);
+
+	for (size_t i = 0; i < timeline->wakeups.count; i++) {
+		const struct wakeup *wakeup = &timeline->wakeups.items[i];
+		int32_t cpu = waker_cpu(timeline, wakeup);
+
+		VEC_PUSH(out->rows, (struct row){ wakeup->ts, POINT_DURATION, cpu, wakeup->tid,
+						  KU_RUNNABLE, wakeup->target, .name = "runnable",
+						  .separator = '.', .number = wakeup->target });
+		if (arrivals[i].track)
+			VEC_PUSH(out->rows,
+				 (struct row){ wakeup->ts, arrivals[i].ts - wakeup->ts, cpu, wakeup->tid,
+					       KU_WAKEUP_ARC, cpu_of(timeline, arrivals[i].track),
+					       wakeup->target, .name = "-wakeup-" });
+	}
+	free(arrivals);
+}
+
+static void add_wait(void *context, const struct stint *stint)
+{
+	struct kutrace *out = context;
+	struct row row = { stint->ts, stint->dur, CPU_UNKNOWN, stint->tid, KU_WAIT_UNKNOWN,
+			   .name = "wait_unk" };
+
+	if (stint->state == STATE_RUNNABLE) {
+		row.event = KU_WAIT_CPU;
+		row.name = "wait_cpu";
+	} else if (stint->state != STATE_BLOCKED) {
+		return;
+	} else if (stint->reason == OFF_DISK) {
+		row.event = KU_WAIT_DISK;
+		row.name = "wait_disk";
+	}
+	VEC_PUSH(out->rows, row);
+}
+
+/* The first six characters of a label, as KUtrace's own marks carry them. */
+static int32_t base40(const char *label, bool ends)
+{
+	static const char digits[] = "abcdefghijklmnopqrstuvwxyz0123456789-./";
+	uint32_t packed = 0;
+
+	for (size_t i = strnlen(label, 6 - ends); i--;) {
+		const char *digit = strchr(digits, tolower((uint8_t)label[i]));
+
+		packed = packed * 40 + (uint32_t)((digit ? digit : strchr(digits, '-')) - digits) + 1;
+	}
+	return (int32_t)(ends ? packed * 40 + 39 : packed);
+}
+
+static void add_label(struct kutrace *out, struct row row, enum kutrace_event event, bool ends)
+{
+	static const char *const prefixes[][2] = { { "mark_a=", "mark_a=/" },
+						   { "mark_b=", "mark_b=/" },
+						   { "mark_c=", "mark_c=/" } };
+
+	row.event = event;
+	row.prefix = prefixes[event - KU_MARK_A][ends];
+	row.arg = base40(row.name, ends);
+	VEC_PUSH(out->rows, row);
+}
+
+/* KUtrace's request ids are small, and 0 is none. */
+static int32_t request_id(uint64_t request)
+{
+	return (int32_t)((request - 1) % INT32_MAX + 1);
+}
+
+/* The rows get their CPU later. */
+static void add_mark(struct kutrace *out, const struct mark *mark)
+{
+	struct row row = { mark->ts, POINT_DURATION, CPU_UNKNOWN, mark->tid,
+			   .name = mark_label(out->timeline, mark) };
+	struct row end = row;
+
+	end.ts += mark->dur;
+	if (mark->type == MARK_INSTANT) {
+		add_label(out, row, KU_MARK_B, false);
+	} else if (mark->type == MARK_COUNTER) {
+		row.event = KU_MARK_NUMBER;
+		row.separator = '=';
+		row.number = mark->value;
+		row.arg = (int32_t)mark->value;
+		VEC_PUSH(out->rows, row);
+	} else if (mark->type == MARK_REQUEST) {
+		row.event = end.event = KU_REQUEST;
+		row.separator = end.separator = '.';
+		row.number = row.arg = request_id(mark->request);
+		VEC_PUSH(out->rows, row);
+		VEC_PUSH(out->rows, end);
+	} else {
+		add_label(out, row, mark->type == MARK_REGION ? KU_MARK_A : KU_MARK_C, false);
+		add_label(out, end, mark->type == MARK_REGION ? KU_MARK_A : KU_MARK_C, true);
+	}
+}
+
+/* A frequency lasts until the next one of its CPU. */
+static void add_frequencies(struct kutrace *out)
+{
+	const struct timeline *timeline = out->timeline;
+	struct idmap latest = { 0 };
+
+	VEC_EACH(frequency, timeline->frequencies) {
+		uint64_t previous = idmap_get(&latest, (uint32_t)frequency->cpu);
+
+		if (previous)
+			out->rows.items[previous - 1].dur =
+				frequency->ts - out->rows.items[previous - 1].ts;
+		VEC_PUSH(out->rows, (struct row){ frequency->ts, MAX(timeline->end - frequency->ts, 0),
+						  frequency->cpu, .event = KU_FREQUENCY,
+						  .arg = (int32_t)frequency->mhz, .name = "freq" });
+		idmap_put(&latest, (uint32_t)frequency->cpu, out->rows.count);
+	}
+	idmap_free(&latest);
+}
+
+/* As KUtrace's lines sort, except that rows of equal times keep their true order. */
+static int by_time(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return a->ts != b->ts ? COMPARE(a->ts, b->ts) : COMPARE(a->dur, b->dur);
+}
+
+/* KUtrace's page holds the JSON in a quoted script, and its programs read names up to a space. */
+static void put_name(FILE *to, const char *name)
+{
+	size_t size = strnlen(name, MOST_NAME_BYTES);
+
+	while (size && (name[size] & 0xc0) == 0x80)
+		size--;
+	for (const char *at = name; at < name + size; at++)
+		putc((uint8_t)*at <= ' ' || strchr("\"'\\<", *at) ? '_' : *at, to);
+}
+
+static void put_row(FILE *to, const struct row *row, int64_t origin, int32_t request)
+{
+	int64_t ts = MAX(row->ts - origin, 0);
+
+	fprintf(to, "[%3" PRId64 ".%09d, %" PRId64 ".%09d, %d, %d, %d, %d, %d, %d, 0, \"%s", ts / SECOND,
+		(int)(ts % SECOND), row->dur / SECOND, (int)(row->dur % SECOND), row->cpu, row->tid,
+		request, row->event, row->arg, row->result, row->prefix ? row->prefix : "");
+	put_name(to, row->name);
+	if (row->separator)
+		fprintf(to, "%c%" PRId64, row->separator, row->number);
+	fputs("\"],\n", to);
+}
+
+static void put_rows(struct kutrace *out, FILE *to, int64_t origin)
+{
+	struct idmap cpus = { 0 }, requests = { 0 };
+
+	VEC_EACH(row, out->rows) {
+		uint32_t tid = (uint32_t)row->tid;
+
+		if (row->event >= KU_FAULT)
+			idmap_put(&cpus, tid, (uint64_t)row->cpu);
+		else if (row->cpu == CPU_UNKNOWN && row->event < KU_WAIT)
+			row->cpu = (int32_t)idmap_get(&cpus, tid);
+		if (row->event == KU_REQUEST)
+			idmap_put(&requests, tid, (uint64_t)row->arg);
+		put_row(to, row, origin, (int32_t)idmap_get(&requests, tid));
+	}
+	idmap_free(&cpus);
+	idmap_free(&requests);
+}
+
+static void put_header(const struct render_job *job, FILE *to, time_t base)
+{
+	char date[40] = "", *title = text_valid_utf8(job->title, strlen(job->title));
+	struct tm utc;
+
+	if (gmtime_r(&base, &utc))
+		strftime(date, sizeof date, "%F_%T", &utc);
+	fputs("  {\n"
+	      " \"Comment\" : \"Written by hwtrace\",\n"
+	      " \"axisLabelX\" : \"Time (sec)\",\n"
+	      " \"axisLabelY\" : \"CPU Number\",\n"
+	      " \"flags\" : 0,\n"
+	      " \"randomid\" : 0,\n"
+	      " \"shortMulX\" : 1,\n"
+	      " \"shortUnitsX\" : \"s\",\n"
+	      " \"thousandsX\" : 1000,\n"
+	      " \"title\" : \"",
+	      to);
+	put_name(to, title);
+	fprintf(to, "\",\n \"tracebase\" : \"%s\",\n \"version\" : 3,\n\"events\" : [\n", date);
+	free(title);
+}
+
+static void collect_rows(struct kutrace *out)
+{
+	const struct timeline *timeline = out->timeline;
+
+	VEC_EACH(track, timeline->tracks)
+		add_track(out, track);
+	add_wakeups(out);
+	timeline_each_stint(timeline, add_wait, out);
+	VEC_EACH(mark, timeline->marks)
+		add_mark(out, mark);
+	add_frequencies(out);
+	VEC_SORT(out->rows, by_time);
+}
+
+static int write_kutrace(const struct render_job *job, FILE *to, struct error *err)
+{
+	const struct timeline *timeline = job->timeline;
+	const char *machine = timeline_name(timeline, timeline->meta.arch);
+	struct kutrace out = { timeline, .arch = arch_find(machine, strlen(machine)) };
+	/* Times count from a whole minute: of the wall clock, if that is known. */
+	int64_t wall_start = MAX(MIN(timeline->meta.wall_start, MAX_TIME), 0);
+	time_t base = (wall_start + timeline->begin) / SECOND / 60 * 60;
+	int64_t origin = (int64_t)base * SECOND - wall_start;
+
+	if ((timeline->end - origin) / SECOND >= KU_END_SECONDS)
+		return error_set(err, 0,
+				 "cannot write KUtrace's JSON: its times end at %d s; choose less than "
+				 "15 minutes with --time",
+				 KU_END_SECONDS);
+	export_warn_of_clock(timeline, "KUtrace");
+	if (timeline->tracks.count && timeline->tracks.items[0].cpu == CPU_UNKNOWN)
+		log_note("KUtrace has rows only for CPUs, so each thread's own buffer is numbered as one");
+	if (timeline->tracks.count && VEC_LAST(timeline->tracks).cpu >= MOST_CPUS)
+		log_note("KUtrace's own programs take only CPUs below %d", MOST_CPUS);
+	collect_rows(&out);
+	put_header(job, to, base);
+	put_rows(&out, to, origin);
+	fprintf(to, "[%d.0, 0.0, 0, 0, 0, 0, 0, 0, 0, \"\"]\n]}\n", KU_END_SECONDS);
+	VEC_FREE(out.rows);
+	idmap_free(&out.syscall_events);
+	return 0;
+}
+
+const struct format format_kutrace = {
+	.name = "kutrace",
+	.suffixes = (const char *const[]){ ".kutrace.json", ".kutrace", NULL },
+	.write = write_kutrace,
+};
