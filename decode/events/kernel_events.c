@@ -19,18 +19,28 @@ static const char *const kernel_thread_prefixes[] = {
 enum { CACHED_SYSCALLS = 1024 };
 enum thread_nature { NATURE_UNKNOWN, NATURE_USER, NATURE_KERNEL };
 
+/* Enough of where a thread is to go on from after a gap. */
+struct standing {
+	bool in_user, in_fault;
+};
+
 struct track_state {
 	struct edge_queue *queue;
-	int32_t tid;	     /* TID_NONE if nobody is known to run. */
+	int32_t tid; /* TID_NONE if nobody is known to run. */
+	struct standing standing;
 	int64_t seen_until;  /* Its last event, which may have made no edge. */
 	unsigned interrupts; /* How many are open. */
 	bool in_softirq;
+	bool has_mode; /* No gap since an edge said whether the CPU is in the kernel. */
+	int64_t lost_until;
 };
 
 struct thread_facts {
 	name_id name;
 	int32_t pid;
 	enum thread_nature nature;
+	struct standing standing; /* While it is on no track. */
+	size_t track;		  /* Where it runs, plus one. */
 };
 
 struct kernel_events {
@@ -173,13 +183,61 @@ static void cut_softirq(struct track_state *track)
 	track->in_softirq = false;
 }
 
-static void switch_to(struct track_state *track, int64_t ts, int32_t tid, enum off_reason reason,
-		      name_id name)
+/* A switch alone does not end a gap. */
+static void state_mode(struct track_state *track)
 {
-	cut_interrupts(track);
+	bool in_user = track->standing.in_user && !track->standing.in_fault;
+
+	if (track->has_mode || track->tid == TID_NONE)
+		return;
+	track->has_mode = true;
+	edge_push(track->queue, &(struct edge){ .ts = track->seen_until,
+						.type = in_user ? EDGE_USER : EDGE_KERNEL });
+}
+
+static void vacate(struct kernel_events *events, struct track_state *track)
+{
+	if (track->tid > TID_IDLE) {
+		struct thread_facts *facts = thread_facts(events, track->tid);
+
+		facts->standing = track->standing;
+		facts->track = 0;
+	}
+	track->tid = TID_NONE;
+	track->standing = (struct standing){ 0 };
 	/* A real-time kernel preempts softirqs, so an open one goes with its thread. */
 	track->in_softirq = false;
+}
+
+/* Its switch was not recorded, so all that is known is that it ran until its last event. */
+static void leave_unseen(struct kernel_events *events, struct track_state *track)
+{
+	if (track->tid == TID_NONE)
+		return;
+	state_mode(track);
+	cut_softirq(track);
+	vacate(events, track);
+	edge_push(track->queue,
+		  &(struct edge){ .ts = track->seen_until, .type = EDGE_SWITCH, .tid = TID_NONE });
+}
+
+static void switch_to(struct kernel_events *events, struct track_state *track, int64_t ts,
+		      int32_t tid, enum off_reason reason, name_id name)
+{
+	cut_interrupts(track);
+	vacate(events, track);
+	if (tid > TID_IDLE) {
+		size_t elsewhere = thread_facts(events, tid)->track;
+
+		if (elsewhere)
+			leave_unseen(events, &events->tracks.items[elsewhere - 1]);
+		struct thread_facts *facts = thread_facts(events, tid);
+
+		facts->track = (size_t)(track - events->tracks.items) + 1;
+		track->standing = facts->standing;
+	}
 	track->tid = tid;
+	track->seen_until = ts;
 	edge_push(track->queue, &(struct edge){ .ts = ts,
 						.type = EDGE_SWITCH,
 						.tid = tid,
@@ -196,19 +254,36 @@ static void resume_thread(struct kernel_events *events, struct track_state *trac
 		edge.type = EDGE_KERNEL;
 		if (event->name || event->number >= 0)
 			edge.name = syscall_name(events, event);
-	} else {
-		leave(track, event->ts, KIND_SYSCALL, EDGE_CUT, NULL);
 	}
+	track->standing = (struct standing){ .in_user = resume == RESUME_USER };
+	track->has_mode = true;
 	edge_push(track->queue, &edge);
 }
 
-static void lose(struct track_state *track, const struct kernel_event *event)
+static void lose(struct kernel_events *events, struct track_state *track,
+		 const struct kernel_event *event)
 {
+	state_mode(track);
+	vacate(events, track);
 	edge_push(track->queue, &(struct edge){ .ts = event->ts,
 						.type = EDGE_LOST,
 						.flags = EDGE_BLIND,
 						.name = event->name });
-	*track = (struct track_state){ .queue = track->queue, .tid = TID_NONE };
+	edge_push(track->queue, &(struct edge){ .type = EDGE_SWITCH, .tid = TID_NONE });
+	*track = (struct track_state){ .queue = track->queue,
+				       .tid = TID_NONE,
+				       .seen_until = event->ts,
+				       .lost_until = MAX(event->number, event->ts) };
+}
+
+/* If a traced thread has to arrive first, then none ran since the loss ended. */
+static void end_loss(struct track_state *track, const struct kernel_event *event)
+{
+	if (track->lost_until && event->tid == TID_NONE && event->ts > track->lost_until)
+		edge_push(track->queue, &(struct edge){ .ts = track->lost_until,
+							.type = EDGE_PAUSE,
+							.flags = EDGE_BRIEF });
+	track->lost_until = 0;
 }
 
 static void add_to_track(struct kernel_events *events, struct track_state *track,
@@ -218,21 +293,30 @@ static void add_to_track(struct kernel_events *events, struct track_state *track
 	case EVENT_SYSCALL_ENTER:
 		events->saw_syscall = true;
 		cut_softirq(track);
-		enter(track, event, KIND_SYSCALL, syscall_name(events, event), EDGE_FROM_USER);
+		track->standing = (struct standing){ .in_user = !enter(track, event, KIND_SYSCALL,
+								       syscall_name(events, event),
+								       EDGE_FROM_USER) };
 		break;
 	case EVENT_SYSCALL_EXIT:
 		cut_softirq(track);
 		leave(track, event->ts, KIND_SYSCALL, 0,
 		      event->detail.has_result ? &event->detail : NULL);
-		edge_push(track->queue, &(struct edge){ .ts = event->ts, .type = EDGE_USER });
+		if (!track->standing.in_user)
+			edge_push(track->queue,
+				  &(struct edge){ .ts = event->ts, .type = EDGE_USER });
+		track->standing = (struct standing){ .in_user = true };
 		break;
 	case EVENT_FAULT_BEGIN:
-		if (!(event->flags & EVENT_IN_KERNEL))
+		if (event_comes_from_user(event)) {
 			cut_softirq(track);
-		enter(track, event, KIND_FAULT, event->name ? event->name : events->page_fault,
-		      event->flags & EVENT_IN_KERNEL ? 0 : EDGE_FROM_USER);
+			track->standing.in_user = true;
+		}
+		track->standing.in_fault = enter(track, event, KIND_FAULT,
+						 event->name ? event->name : events->page_fault,
+						 event_comes_from_user(event) ? EDGE_FROM_USER : 0);
 		break;
 	case EVENT_FAULT_END:
+		track->standing.in_fault = false;
 		leave(track, event->ts, KIND_FAULT, 0, NULL);
 		break;
 	case EVENT_IRQ_ENTER:
@@ -263,7 +347,7 @@ static void add_to_track(struct kernel_events *events, struct track_state *track
 		break;
 	}
 	case EVENT_SWITCH:
-		switch_to(track, event->ts, event->other, event->reason, event->name);
+		switch_to(events, track, event->ts, event->other, event->reason, event->name);
 		break;
 	default:
 		break;
@@ -273,10 +357,12 @@ static void add_to_track(struct kernel_events *events, struct track_state *track
 static void add_wakeup(struct kernel_events *events, const struct kernel_event *event)
 {
 	events->saw_wakeup = true;
-	VEC_PUSH(events->timeline->wakeups, (struct wakeup){ .ts = event->ts,
-							     .cpu = event->cpu,
-							     .tid = event->tid,
-							     .target = event->other });
+	VEC_PUSH(events->timeline->wakeups,
+		 (struct wakeup){ .ts = event->ts,
+				  .cpu = event->cpu,
+				  .tid = event->tid,
+				  .target = event->other,
+				  .from_interrupt = event->flags & EVENT_IN_INTERRUPT });
 }
 
 static void add_frequency(struct kernel_events *events, const struct kernel_event *event)
@@ -300,20 +386,22 @@ static void take(void *context, const struct kernel_event *event, enum resume re
 	struct track_state *track = track_state(events, event);
 
 	if (event->type == EVENT_LOST) {
-		lose(track, event);
-	} else {
-		/* A task that is being reaped has no tid any more, but is still the one that ran.
-		 */
-		bool unnamed = event->tid == TID_UNKNOWN && track->tid != TID_NONE;
-
-		if (event->tid != track->tid && event->tid != TID_NONE && !unnamed) {
-			switch_to(track, event->ts, event->tid, OFF_UNKNOWN, 0);
-			track->seen_until = event->ts;
-		}
-		if (resume)
-			resume_thread(events, track, event, resume);
-		add_to_track(events, track, event);
+		lose(events, track, event);
+		return;
 	}
+	end_loss(track, event);
+	/* A task that is being reaped has no tid any more, but is still the one that ran. */
+	if (event->tid != track->tid && (event->tid != TID_UNKNOWN || track->tid == TID_NONE)) {
+		leave_unseen(events, track);
+		if (event->tid != TID_NONE)
+			switch_to(events, track, event->ts, event->tid, OFF_UNKNOWN, 0);
+	}
+	if (resume)
+		resume_thread(events, track, event, resume);
+	else if (event_comes_from_user(event) && event->ts == track->seen_until)
+		track->has_mode = true;
+	state_mode(track);
+	add_to_track(events, track, event);
 	track->seen_until = event->ts;
 }
 
@@ -373,9 +461,12 @@ void kernel_events_set_kernel_thread(struct kernel_events *events, int32_t tid, 
 void kernel_events_finish(struct kernel_events *events)
 {
 	lookahead_finish(events->lookahead);
-	VEC_EACH(track, events->tracks)
+	VEC_EACH(track, events->tracks) {
+		state_mode(track);
 		edge_push(track->queue,
-			  &(struct edge){ .ts = track->seen_until, .type = EDGE_TICK });
+			  &(struct edge){ .ts = MAX(track->seen_until, track->lost_until),
+					  .type = EDGE_TICK });
+	}
 	events->timeline->meta.wakers_known |= events->saw_wakeup;
 	if (events->tracks.count && !events->saw_syscall)
 		timeline_note(events->timeline, "The trace has no system call events, so any time "

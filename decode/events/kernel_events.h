@@ -25,7 +25,8 @@ enum kernel_event_type {
 	EVENT_SWITCH,	 /* `tid` leaves for `reason`, and `other` runs. See TID_NONE. */
 	EVENT_WAKEUP,	 /* `tid` wakes `other`. */
 	EVENT_FREQUENCY, /* CPU `other` now runs at `number` kHz. */
-	EVENT_LOST,	 /* Events of this CPU are missing from here to its next; `name` is why. */
+	EVENT_LOST, /* This CPU's are missing until its next, at least to time `number`; see `name`.
+		     */
 };
 
 enum kernel_event_flags {

@@ -137,12 +137,6 @@ static void pass_on(struct lookahead *lookahead, const struct kernel_event *even
 		lookahead->sink.take(lookahead->sink.context, event, RESUME_NONE);
 }
 
-static bool comes_from_user(const struct kernel_event *event)
-{
-	return event->type == EVENT_SYSCALL_ENTER ||
-	       (event->type == EVENT_FAULT_BEGIN && !(event->flags & EVENT_IN_KERNEL));
-}
-
 /* `event` is the first that shows thread `tid` on this track. */
 static void arrive(struct lookahead *lookahead, struct track_view *track,
 		   const struct kernel_event *event, int32_t tid)
@@ -155,7 +149,7 @@ static void arrive(struct lookahead *lookahead, struct track_view *track,
 	thread->era = lookahead->era;
 	settle_arrival_without_proof(lookahead, thread);
 	settle_fault(thread, 0);
-	if (comes_from_user(event))
+	if (event_comes_from_user(event))
 		return;
 	thread->arrival = hold(lookahead, &(struct kernel_event){ .ts = event->ts,
 								  .type = EVENT_PRESENT,
@@ -199,7 +193,7 @@ static void learn(struct lookahead *lookahead, struct thread_view *thread,
 		settle_fault(thread, EVENT_ENDLESS);
 		break;
 	case EVENT_FAULT_BEGIN:
-		if (comes_from_user(event))
+		if (event_comes_from_user(event))
 			settle_arrival(thread, RESUME_USER);
 		thread->seen_in_kernel = true;
 		settle_fault(thread, EVENT_ENDLESS);

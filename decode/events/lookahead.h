@@ -44,4 +44,10 @@ static inline bool event_is_on_track(const struct kernel_event *event)
 	return event->type != EVENT_FREQUENCY && !(event->flags & EVENT_BYSTANDER);
 }
 
+static inline bool event_comes_from_user(const struct kernel_event *event)
+{
+	return event->type == EVENT_SYSCALL_ENTER ||
+	       (event->type == EVENT_FAULT_BEGIN && !(event->flags & EVENT_IN_KERNEL));
+}
+
 #endif

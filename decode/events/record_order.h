@@ -5,20 +5,21 @@
 #ifndef DECODE_EVENTS_RECORD_ORDER_H
 #define DECODE_EVENTS_RECORD_ORDER_H
 
+#include "base/heap.h"
 #include "perfdata/file.h"
 
 struct record_run {
-	struct perf_iterator start;
+	struct perf_iterator iterator;
 	uint64_t time; /* Of its first record. */
-	size_t count;
+	size_t left;
+	struct perf_record *record; /* The next, while the run is being merged. */
 };
-
-struct open_run;
 
 /* Start with the first three fields set. */
 struct record_order {
 	const struct perf_file *file;
-	/* Picks the records to give. It must answer the same each time. */
+	/* Picks the records to give, whose times must fit an int64_t. It must answer the same each
+	 * time. */
 	bool (*wanted)(const void *context, const struct perf_record *record);
 	const void *context;
 
@@ -27,7 +28,7 @@ struct record_order {
 	/* The rest is private. */
 	VEC(struct record_run) runs;
 	size_t next_run;
-	VEC(struct open_run *) heap;
+	struct heap heap;
 };
 
 /* The first pass. Shows each wanted record to `see`, in file order. */
@@ -35,7 +36,7 @@ void record_order_survey(struct record_order *order,
 			 void (*see)(void *context, const struct perf_record *record),
 			 void *context);
 
-/* The next record, valid until the following call; NULL at the end. Ties keep the file's order. */
+/* The next record, valid until the following call; NULL at the end.  */
 const struct perf_record *record_order_next(struct record_order *order);
 
 void record_order_free(struct record_order *order);

@@ -1,0 +1,31 @@
+/* The file `marks` in a recording: this magic, then records. docs/marks.md describes it. */
+#ifndef PERFDATA_MARKS_FORMAT_H
+#define PERFDATA_MARKS_FORMAT_H
+
+/* Only for the layouts and constants: hwtrace itself leaves no marks. */
+#define HWTRACE_DISABLE
+#include "include/hwtrace.h"
+
+#define MARKS_FILE "marks"
+#define MARKS_MAGIC "HWMARKS1"
+
+/* Lower types are hwtrace.h's own. */
+enum mark_record_type {
+	MARK_RECORD_NAME = 16, /* `value` bytes of text follow, padded to whole records. */
+	MARK_RECORD_CLOCK,     /* At `time`, the recording's clock read `value`. */
+	MARK_RECORD_LOST,      /* `value` marks are missing here. */
+	MARK_RECORD_PTWRITE,   /* This area's names also serve PTWRITE packets. */
+};
+
+enum { MAX_MARK_AREAS = 256 };
+
+struct mark_record {
+	uint64_t time;
+	int64_t value;
+	int32_t tid;
+	uint16_t name;
+	uint8_t type;
+	uint8_t area; /* Each area numbers its own names. */
+};
+
+#endif
