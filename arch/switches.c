@@ -35,6 +35,7 @@ struct merge_job {
 	struct idmap history_of;
 	struct idmap traced;
 	name_id lost_records;
+	bool has_switches;
 };
 
 bool switches_follow_tasks(const struct sideband *sideband)
@@ -104,7 +105,7 @@ static void gather_switches(struct merge_job *job, const struct sideband *sideba
 						.reason = record->preempted ? OFF_PREEMPTED
 									    : OFF_BLOCKED });
 	}
-	if (!sideband->switches.count)
+	if (!job->has_switches)
 		return;
 	VEC_EACH(loss, sideband->losses) {
 		add_sighting(job, loss->cpu,
@@ -206,6 +207,7 @@ struct merge {
 	size_t next_change, next_loss;
 	name_id lost_records;
 	bool follows_tasks;
+	bool pauses_are_switches; /* The trace follows tasks, and no record says when they leave. */
 	int32_t tid;
 	struct edge state; /* The last edge that began or ended a gap, or changed the mode. */
 	unsigned inside;   /* Operations that began between the two records of the next change. */
@@ -352,7 +354,7 @@ static void merge_edge(struct merge *merge, struct edge *edge, const struct edge
 
 	bool leaves = leaves_at_pause(merge, edge);
 
-	if (leaves)
+	if (leaves || (edge->type == EDGE_PAUSE && merge->pauses_are_switches))
 		edge->flags |= EDGE_BRIEF;
 	if (!merge->blind)
 		edge_push(&merge->out, edge);
@@ -371,6 +373,8 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 	struct merge merge = { .history = history,
 			       .lost_records = job->lost_records,
 			       .follows_tasks = job->edges->follows_tasks,
+			       .pauses_are_switches =
+				       job->edges->follows_tasks && !job->has_switches,
 			       .tid = track->cpu >= 0 ? TID_UNKNOWN : track->tid,
 			       .state = { .type = EDGE_PAUSE } };
 	struct edge_reader reader = { .queue = &track->queue };
@@ -378,7 +382,7 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 	bool more = edge_next(&reader, &following);
 
 	derive_changes(history, merge.follows_tasks);
-	if (more && history->changes.count) {
+	if (more && (history->changes.count || merge.pauses_are_switches)) {
 		begin_track(&merge, following.ts);
 		while (more) {
 			struct op_detail detail;
@@ -405,6 +409,7 @@ void switches_merge(struct edges *edges, const struct sideband *sideband, struct
 		.edges = edges,
 		.histories = xcalloc(edges->tracks.count + 1, sizeof *job.histories),
 		.lost_records = names_intern(names, "lost records"),
+		.has_switches = sideband->switches.count && VEC_LAST(sideband->switches).time,
 	};
 
 	for (size_t i = 0; i < edges->tracks.count; i++) {

@@ -1,0 +1,10 @@
+# libipt is the reference engine. Debian builds it for x86 only, and the tuned engine needs none.
+DEBIAN_OPTIONAL += libipt-dev
+LIBIPT ?= $(shell $(CC) $(CPPFLAGS) -E -include intel-pt.h -xc /dev/null >/dev/null 2>&1 && echo yes)
+
+ifeq ($(LIBIPT),yes)
+LIBRARIES += -lipt
+EXCLUDED_SOURCES += arch/x86/reference_absent.c
+else
+EXCLUDED_SOURCES += arch/x86/reference.c
+endif

@@ -1,0 +1,404 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "arch/x86/scanner.h"
+
+/* The cookie of an interrupt inside the kernel that came with no FUP. */
+enum { UNKNOWN_RETURN = 1 };
+
+/* How far a walk is tried ahead, to see which outcomes follow a deferred TIP. */
+enum { TRIAL_PACKETS = 48 };
+
+/* ---- Interrupts inside the kernel, by the address to which they return ---- */
+
+static void add_pending(struct ipt_scanner *scanner, uint64_t address)
+{
+	if (scanner->pending_count == IPT_MAX_PENDING)
+		ipt_abandon_pending(scanner);
+	scanner->pending[scanner->pending_count++] =
+		(struct ipt_orphan){ address, ipt_now(scanner) };
+	ipt_address_add(&scanner->watched, address);
+}
+
+static bool take_pending(struct ipt_scanner *scanner, uint64_t address)
+{
+	for (unsigned i = scanner->pending_count; i--;) {
+		if (scanner->pending[i].address == address) {
+			memmove(&scanner->pending[i], &scanner->pending[i + 1],
+				(--scanner->pending_count - i) * sizeof *scanner->pending);
+			return true;
+		}
+	}
+	return false;
+}
+
+void ipt_abandon_pending(struct ipt_scanner *scanner)
+{
+	if (!scanner->silent)
+		VEC_APPEND(scanner->piece->orphans, scanner->pending, scanner->pending_count);
+	scanner->pending_count = 0;
+}
+
+static bool awaits_return_to(struct ipt_scanner *scanner, uint64_t address)
+{
+	return take_pending(scanner, address) || idmap_get(&scanner->plan->orphans, address);
+}
+
+/* ---- Deferred TIPs ---- */
+
+/* The CPU holds a TIP back until its TNT is full, or another packet forces both out. */
+static bool may_be_deferred(const struct ipt_scanner *scanner)
+{
+	struct ipt_reader ahead = scanner->reader;
+	struct ipt_packet packet;
+	unsigned count = scanner->last_tnt.detail;
+
+	if (!count || count >= 6)
+		return count;
+	for (unsigned i = 0; i < TRIAL_PACKETS && ipt_read(&ahead, &packet) == IPT_READ_OK; i++) {
+		if (packet.type != IPT_TIP && packet.type != IPT_CYC && packet.type != IPT_PAD)
+			return packet.type != IPT_TNT;
+	}
+	return false;
+}
+
+static bool packets_fit(const struct ipt_scanner *scanner, struct ipt_walk *trial)
+{
+	struct ipt_reader ahead = scanner->reader;
+	struct ipt_packet packet;
+	uint64_t ip = scanner->last_ip, cookie;
+
+	for (unsigned i = 0; i < TRIAL_PACKETS && trial->block; i++) {
+		if (ipt_read(&ahead, &packet) != IPT_READ_OK)
+			break;
+		if (packet.type == IPT_TNT) {
+			ipt_walk_tnt(trial, packet.value, packet.detail);
+		} else if (packet.type == IPT_TIP) {
+			ip = ipt_address(ip, packet.detail, packet.value);
+			ipt_walk_tip(trial, ip, &cookie);
+		} else if (packet.type == IPT_FUP) {
+			ipt_walk_reach(trial, ipt_address(ip, packet.detail, packet.value));
+			break;
+		} else if (packet.type == IPT_PGD || packet.type == IPT_PSB ||
+			   packet.type == IPT_OVF) {
+			break;
+		}
+	}
+	return !trial->contradicted;
+}
+
+/*
+ * The walk has just begun at a TIP. If that was deferred, the last outcomes of the TNT before it
+ * belong after it. Without the code before, only trying tells how many: the fewest that fit.
+ */
+static void recover_outcomes(struct ipt_scanner *scanner)
+{
+	const struct ipt_packet *tnt = &scanner->last_tnt;
+	struct ipt_walk trial;
+
+	if (!scanner->walk.block || !may_be_deferred(scanner))
+		return;
+	for (unsigned count = 0; count <= tnt->detail; count++) {
+		ipt_walk_try(&trial, &scanner->walk);
+		ipt_walk_tnt(&trial, tnt->value, count);
+		if (packets_fit(scanner, &trial)) {
+			ipt_walk_tnt(&scanner->walk, tnt->value, count);
+			return;
+		}
+	}
+}
+
+/* ---- Entering and leaving ---- */
+
+static name_id name_of_address(const struct ipt_entries *entries, uint64_t address)
+{
+	char text[sizeof "ffffffffffffffff"];
+	name_id symbol = ipt_function_name(entries, address);
+
+	if (symbol || !address)
+		return symbol;
+	snprintf(text, sizeof text, "%" PRIx64, address);
+	return names_intern(entries->names, text);
+}
+
+static const struct ipt_landmark *entry_at(const struct ipt_scanner *scanner, uint64_t address)
+{
+	const struct ipt_landmark *landmark = ipt_landmark_at(scanner->plan->entries, address);
+
+	return landmark && landmark->role == IPT_ENTRY ? landmark : NULL;
+}
+
+/* `synchronous`: the packets show that an instruction asked for it, by the lack of a FUP. */
+static struct ipt_landmark identify(const struct ipt_scanner *scanner, uint64_t address,
+				    bool synchronous)
+{
+	const struct ipt_entries *entries = scanner->plan->entries;
+	const struct ipt_landmark *known = entry_at(scanner, address);
+
+	if (known && known->goal != IPT_GOAL_KIND)
+		return *known;
+	if (scanner->vector >= 0)
+		return ipt_vector_entry(entries, (unsigned)scanner->vector);
+	if (synchronous)
+		return (struct ipt_landmark){ .kind = KIND_SYSCALL,
+					      .goal = known ? IPT_GOAL_KIND : IPT_GOAL_SYSCALL };
+	if (known)
+		return *known;
+	return (struct ipt_landmark){ .kind = KIND_KERNEL,
+				      .name = name_of_address(entries, address) };
+}
+
+static bool has_edges_scope(const struct ipt_scanner *scanner)
+{
+	return scanner->settings->scope == IPT_SCOPE_EDGES;
+}
+
+static void follow_entry(struct ipt_scanner *scanner, uint64_t address, struct ipt_level level)
+{
+	if (has_edges_scope(scanner) && level.goal != IPT_GOAL_KIND)
+		level.goal = IPT_GOAL_FILTER_EXIT;
+	if (address && (level.goal != IPT_GOAL_NONE || level.until == IPT_UNTIL_IRET))
+		ipt_walk_begin(&scanner->walk, address, level);
+}
+
+static void enter_from_user(struct ipt_scanner *scanner, uint64_t address, bool synchronous)
+{
+	struct ipt_landmark entry = identify(scanner, address, synchronous);
+
+	if (scanner->in_gap)
+		ipt_backdate_mode(scanner, IPT_MODE_USER);
+	scanner->mode = IPT_MODE_KERNEL;
+	scanner->mode_from_psb = false;
+	ipt_emit(scanner, (struct edge){ .type = EDGE_ENTER,
+					 .flags = EDGE_FROM_USER,
+					 .kind = entry.kind,
+					 .name = entry.name });
+	follow_entry(scanner, address, (struct ipt_level){ .goal = entry.goal });
+}
+
+/* `from` is the FUP's address, or 0. */
+static void enter_nested(struct ipt_scanner *scanner, uint64_t address, uint64_t from)
+{
+	struct ipt_landmark entry = identify(scanner, address, false);
+	uint64_t cookie = from ? from : UNKNOWN_RETURN;
+
+	ipt_emit(scanner, (struct edge){ .type = EDGE_ENTER,
+					 .kind = entry.kind,
+					 .name = entry.name,
+					 .cookie = cookie });
+	if (from)
+		add_pending(scanner, from);
+	follow_entry(scanner, address,
+		     (struct ipt_level){
+			     .until = IPT_UNTIL_IRET, .goal = entry.goal, .cookie = cookie });
+}
+
+static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie)
+{
+	ipt_emit(scanner,
+		 (struct edge){ .type = EDGE_LEAVE, .flags = EDGE_IF_COOKIE, .cookie = cookie });
+}
+
+/* An IRET was seen whose entry the walk did not see. */
+static void leave_for(struct ipt_scanner *scanner, uint64_t target)
+{
+	leave_nested(scanner, awaits_return_to(scanner, target) ? target : UNKNOWN_RETURN);
+}
+
+static void return_to_user(struct ipt_scanner *scanner)
+{
+	ipt_walk_stop(&scanner->walk);
+	ipt_abandon_pending(scanner);
+	ipt_set_mode(scanner, IPT_MODE_USER);
+}
+
+/* After an IRET that the walk does not go on from. */
+static void resume_at(struct ipt_scanner *scanner, uint64_t address)
+{
+	if (has_edges_scope(scanner))
+		follow_entry(scanner, address, (struct ipt_level){ 0 });
+	else if (ipt_in_dispatcher(scanner->plan->entries, address))
+		follow_entry(scanner, address, (struct ipt_level){ .goal = IPT_GOAL_SYSCALL });
+}
+
+/* ---- Packets ---- */
+
+/* With no walk to tell what kind of branch it was. */
+static void judge_by_target(struct ipt_scanner *scanner, uint64_t address)
+{
+	const struct ipt_landmark *landmark;
+
+	if (awaits_return_to(scanner, address)) {
+		leave_nested(scanner, address);
+		resume_at(scanner, address);
+	} else if (scanner->iret_announced && scanner->pending_count) {
+		leave_nested(scanner, scanner->pending[--scanner->pending_count].address);
+	} else if (entry_at(scanner, address)) {
+		enter_nested(scanner, address, 0);
+	} else if ((landmark = ipt_landmark_at(scanner->plan->entries, address))) {
+		ipt_walk_notice(&scanner->walk, landmark);
+	}
+	recover_outcomes(scanner);
+}
+
+static void branch_in_kernel(struct ipt_scanner *scanner, uint64_t address)
+{
+	struct ipt_walk *walk = &scanner->walk;
+	uint64_t cookie = 0;
+	enum ipt_transfer transfer =
+		walk->block ? ipt_walk_tip(walk, address, &cookie) : IPT_TRANSFER_UNKNOWN;
+
+	if (transfer == IPT_TRANSFER_UNKNOWN) {
+		judge_by_target(scanner, address);
+	} else if (transfer == IPT_TRANSFER_IRET) {
+		if (cookie) {
+			take_pending(scanner, cookie);
+			leave_nested(scanner, cookie);
+		} else {
+			leave_for(scanner, address);
+		}
+		if (!walk->block)
+			resume_at(scanner, address);
+	} else if (entry_at(scanner, address)) {
+		/* INT3, or KVM's call of a handler. */
+		enter_nested(scanner, address, 0);
+	}
+}
+
+static void interrupt_in_kernel(struct ipt_scanner *scanner, uint64_t address)
+{
+	if (scanner->walk.block)
+		ipt_walk_reach(&scanner->walk, scanner->fup);
+	if (scanner->aborted && !entry_at(scanner, address))
+		ipt_walk_stop(&scanner->walk);
+	else
+		enter_nested(scanner, address, scanner->fup);
+}
+
+void ipt_on_tip(struct ipt_scanner *scanner, uint64_t address)
+{
+	if (!address) {
+		ipt_walk_stop(&scanner->walk);
+	} else if (!ipt_is_kernel(address)) {
+		return_to_user(scanner);
+	} else if (scanner->mode == IPT_MODE_USER) {
+		enter_from_user(scanner, address, !scanner->fup);
+		if (!scanner->fup)
+			recover_outcomes(scanner);
+	} else {
+		ipt_address_add(&scanner->piece->visited, address);
+		ipt_set_mode(scanner, IPT_MODE_KERNEL);
+		if (scanner->fup)
+			interrupt_in_kernel(scanner, address);
+		else if (scanner->walk.block || scanner->iret_announced ||
+			 ipt_address_maybe_in(&scanner->watched, address))
+			branch_in_kernel(scanner, address);
+	}
+}
+
+static void enable_in_kernel(struct ipt_scanner *scanner, uint64_t address)
+{
+	const struct ipt_landmark *entry = entry_at(scanner, address);
+	bool sees_all_kernel = !scanner->settings->filtered;
+	bool known_from_user = entry && (sees_all_kernel || entry->kind == KIND_SYSCALL);
+
+	ipt_walk_stop(&scanner->walk);
+	if (scanner->mode == IPT_MODE_USER || (known_from_user && !scanner->paused)) {
+		enter_from_user(scanner, address, false);
+		return;
+	}
+	ipt_set_mode(scanner, IPT_MODE_KERNEL);
+	if (has_edges_scope(scanner) && entry)
+		enter_nested(scanner, address, 0);
+	else if (has_edges_scope(scanner))
+		follow_entry(scanner, address, (struct ipt_level){ 0 });
+}
+
+void ipt_on_pge(struct ipt_scanner *scanner, uint64_t address)
+{
+	/* Some CPUs put the address of a coming TIP.PGE into a PSB+, as if they were there. */
+	if (scanner->mode_from_psb && scanner->mode == IPT_MODE_USER && ipt_is_kernel(address))
+		scanner->mode = IPT_MODE_UNKNOWN;
+	if (ipt_is_kernel(address)) {
+		enable_in_kernel(scanner, address);
+	} else if (address) {
+		if (scanner->mode == IPT_MODE_UNKNOWN &&
+		    scanner->settings->scope == IPT_SCOPE_USER && !scanner->settings->filtered)
+			ipt_backdate_mode(scanner, IPT_MODE_KERNEL);
+		return_to_user(scanner);
+	}
+}
+
+/* Without code: calls go to the start of a function, and only an IRET goes into the middle. */
+static enum ipt_transfer guess_exit(const struct ipt_scanner *scanner, uint64_t target)
+{
+	const struct kernel_symbol *symbol =
+		kernel_symbol_at(scanner->plan->entries->kernel, target);
+
+	return symbol && symbol->address != target ? IPT_TRANSFER_IRET : IPT_TRANSFER_BRANCH;
+}
+
+static void leave_entry_code(struct ipt_scanner *scanner, uint64_t target)
+{
+	const struct ipt_landmark *landmark = ipt_landmark_at(scanner->plan->entries, target);
+	enum ipt_transfer transfer =
+		scanner->walk.block ? ipt_walk_out(&scanner->walk, target) : IPT_TRANSFER_UNKNOWN;
+
+	ipt_set_mode(scanner, IPT_MODE_KERNEL);
+	if (transfer == IPT_TRANSFER_UNKNOWN)
+		transfer = guess_exit(scanner, target);
+	if (transfer == IPT_TRANSFER_IRET)
+		leave_for(scanner, target);
+	else if (landmark && landmark->role == IPT_SYSCALL_HANDLER)
+		ipt_walk_notice(&scanner->walk, landmark);
+}
+
+/* Execution has left the range of a filter that does not show every boundary. */
+static void leave_filter(struct ipt_scanner *scanner, uint64_t target)
+{
+	if (scanner->mode == IPT_MODE_USER && ipt_is_kernel(target))
+		enter_from_user(scanner, target, !scanner->fup);
+	if (scanner->clock.set || !scanner->settings->tsc) {
+		bool timed = scanner->timed;
+
+		if (!scanner->in_gap)
+			ipt_begin_gap(scanner, NULL);
+		scanner->mode = IPT_MODE_UNKNOWN;
+		scanner->timed = timed;
+	}
+}
+
+void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
+{
+	if (address && !has_edges_scope(scanner)) {
+		leave_filter(scanner, address);
+	} else if (address && ipt_is_kernel(address)) {
+		leave_entry_code(scanner, address);
+	} else if (scanner->mode == IPT_MODE_USER && !address) {
+		enter_from_user(scanner, 0, !scanner->fup);
+	} else if (address || (!scanner->fup && scanner->mode == IPT_MODE_KERNEL)) {
+		return_to_user(scanner);
+	} else if (scanner->fup) {
+		ipt_walk_stop(&scanner->walk);
+		ipt_pause(scanner);
+	}
+}
+
+void ipt_on_psb_end(struct ipt_scanner *scanner, uint64_t address)
+{
+	const struct ipt_settings *settings = scanner->settings;
+	bool just_enabled = scanner->piece->stream->from_start && !scanner->psb_position;
+
+	if (address && !ipt_is_kernel(address)) {
+		bool news = scanner->mode != IPT_MODE_USER;
+
+		return_to_user(scanner);
+		scanner->mode_from_psb = news;
+	} else if (scanner->mode != IPT_MODE_UNKNOWN || !settings->branches) {
+		return;
+	} else if (address || (settings->scope == IPT_SCOPE_USER && !settings->filtered) ||
+		   (has_edges_scope(scanner) && just_enabled)) {
+		ipt_set_mode(scanner, IPT_MODE_KERNEL);
+		scanner->mode_from_psb = address;
+	}
+}

@@ -1,0 +1,18 @@
+/* The reference engine, libipt. Where that is absent, reference_absent.c stands in. */
+#ifndef ARCH_X86_REFERENCE_H
+#define ARCH_X86_REFERENCE_H
+
+#include "arch/x86/settings.h"
+
+/* Without it, nothing else here may be called but ipt_reference_free. */
+bool ipt_reference_available(void);
+
+/* A packet parser for one thread. */
+struct ipt_reference *ipt_reference_new(const struct ipt_settings *settings);
+void ipt_reference_free(struct ipt_reference *reference); /* Accepts NULL. */
+
+/* As ipt_parse, for a packet inside `window`. */
+unsigned ipt_reference_parse(struct ipt_reference *reference, struct bytes window,
+			     const uint8_t *at, struct ipt_packet *packet);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * The boundary pass over one piece of a stream: packets in, edges out.
+ *
+ * Pieces begin at a PSB and are scanned apart. Inside the kernel, a scan cannot know what was open
+ * when it began, so it keeps silent until it first sees user mode, where nothing is. The piece
+ * before runs past its own end to that same packet, and so their edges simply join.
+ */
+#ifndef ARCH_X86_SCAN_H
+#define ARCH_X86_SCAN_H
+
+#include "arch/x86/settings.h"
+#include "arch/x86/skip.h"
+#include "arch/x86/walk.h"
+
+/* An interrupt inside the kernel whose end its own piece did not see. */
+struct ipt_orphan {
+	uint64_t address; /* To which it will return. */
+	int64_t ts;
+};
+
+/* A PSB, as timeline.sync_index stores it. */
+struct ipt_sync_point {
+	uint64_t position;
+	int64_t ts;
+	uint64_t stream;
+};
+
+/* What all scans of a trace share. */
+struct ipt_scan_plan {
+	const struct ipt_settings *settings;
+	const struct ipt_entries *entries;
+	bool vectorized;
+	struct idmap orphans; /* By address. Their threads left the CPU, and may return anywhere. */
+	struct ipt_address_set watched; /* The landmarks and the orphans. */
+};
+
+struct ipt_piece {
+	const struct ipt_stream *stream;
+	uint64_t begin, end; /* `begin` is a PSB, unless it is 0. */
+
+	/* What the scan finds. */
+	struct edge_queue edges;
+	VEC(struct ipt_sync_point) sync_points;
+	VEC(struct frequency) frequencies;
+	VEC(struct marker) markers;
+	VEC(struct ipt_orphan) orphans;
+	struct ipt_address_set visited; /* The targets of TIPs in the kernel. */
+	int64_t last_ts;
+};
+
+/*
+ * Replaces what `piece` holds of an earlier scan. `code` and `reference`, which may be NULL, are
+ * the calling thread's.
+ */
+void ipt_scan(struct ipt_piece *piece, const struct ipt_scan_plan *plan, struct ipt_code *code,
+	      struct ipt_reference *reference);
+
+/* Frees what the scan found. */
+void ipt_piece_clear(struct ipt_piece *piece);
+
+#endif

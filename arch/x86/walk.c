@@ -1,0 +1,421 @@
+#include "arch/x86/walk.h"
+
+#include "arch/x86/instructions.h"
+
+enum { BLOCKS_PER_SLAB = 1024 };
+
+/* Direct branches in a row. More than this is a loop that only an interrupt can end. */
+enum { MAX_SILENT_BRANCHES = 1000 };
+
+/* A return thunk may hide the real return address under frames of its own. */
+enum { MAX_THUNK_FRAMES = 3 };
+
+struct ipt_code_block {
+	struct ipt_code_block *next[2]; /* Not taken and taken, once they are known. */
+	const struct ipt_landmark *landmark;
+	enum x86_branch branch;
+	uint64_t start, end, target;
+};
+
+static struct ipt_code_block *block_at(struct ipt_code *code, uint64_t address)
+{
+	struct ipt_code_block *block = (void *)(uintptr_t)idmap_get(&code->block_at, address);
+
+	if (block)
+		return block;
+	if (code->count % BLOCKS_PER_SLAB == 0)
+		VEC_PUSH(code->slabs, xcalloc(BLOCKS_PER_SLAB, sizeof *block));
+	block = &VEC_LAST(code->slabs)[code->count++ % BLOCKS_PER_SLAB];
+
+	struct x86_block decoded = x86_decode_block(kernel_code_at(code->entries->kernel, address),
+						    address, 64, X86_MAX_BLOCK);
+
+	*block = (struct ipt_code_block){
+		.landmark = ipt_landmark_at(code->entries, address),
+		.branch = decoded.branch == X86_NO_BRANCH ? X86_JUMP : decoded.branch,
+		.start = address,
+		.end = address + decoded.size,
+		.target = decoded.target,
+	};
+	idmap_put(&code->block_at, address, (uintptr_t)block);
+	return block;
+}
+
+void ipt_code_free(struct ipt_code *code)
+{
+	VEC_EACH(slab, code->slabs)
+		free(*slab);
+	VEC_FREE(code->slabs);
+	idmap_free(&code->block_at);
+}
+
+static struct ipt_code_block *successor(struct ipt_walk *walk, struct ipt_code_block *block,
+					bool taken)
+{
+	if (!block->next[taken])
+		block->next[taken] = block_at(walk->code, taken ? block->target : block->end);
+	return block->next[taken];
+}
+
+/* ---- Levels ---- */
+
+static void emit(struct ipt_walk *walk, struct edge edge)
+{
+	if (!walk->on_trial)
+		walk->emit(walk->context, &edge);
+}
+
+static struct ipt_level *top_level(struct ipt_walk *walk)
+{
+	return &walk->levels[walk->level_count - 1];
+}
+
+static void rest(struct ipt_walk *walk)
+{
+	walk->block = NULL;
+	walk->level_count = walk->depth = walk->outcome_count = 0;
+}
+
+static void end_softirq(struct ipt_walk *walk, unsigned flags)
+{
+	emit(walk, (struct edge){ .type = EDGE_LEAVE,
+				  .flags = EDGE_IF_KIND | flags,
+				  .kind = KIND_SOFTIRQ });
+}
+
+void ipt_walk_stop(struct ipt_walk *walk)
+{
+	/* With an interrupt open inside it, the softirq is left for that interrupt's end to cut. */
+	if (walk->level_count && top_level(walk)->until == IPT_UNTIL_SOFTIRQ_END)
+		end_softirq(walk, EDGE_CUT);
+	rest(walk);
+}
+
+static void contradict(struct ipt_walk *walk)
+{
+	walk->contradicted = true;
+	ipt_walk_stop(walk);
+}
+
+static void pop_level(struct ipt_walk *walk)
+{
+	if (!--walk->level_count)
+		rest(walk);
+}
+
+static bool push_level(struct ipt_walk *walk, struct ipt_level level)
+{
+	if (walk->level_count == IPT_WALK_MAX_LEVELS) {
+		ipt_walk_stop(walk);
+		return false;
+	}
+	level.depth = walk->depth;
+	walk->levels[walk->level_count++] = level;
+	return true;
+}
+
+static void set_goal(struct ipt_walk *walk, enum ipt_goal goal)
+{
+	top_level(walk)->goal = goal;
+	if (goal == IPT_GOAL_NONE && top_level(walk)->until == IPT_UNTIL_GOAL)
+		pop_level(walk);
+}
+
+static void classify(struct ipt_walk *walk, enum kind kind, name_id name, unsigned flags)
+{
+	emit(walk,
+	     (struct edge){ .type = EDGE_CLASSIFY, .flags = flags, .kind = kind, .name = name });
+}
+
+static void name_syscall(struct ipt_walk *walk, const struct ipt_landmark *handler)
+{
+	classify(walk, KIND_SYSCALL, handler->name, EDGE_IF_KIND | EDGE_IF_UNNAMED);
+}
+
+static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
+{
+	emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
+}
+
+static bool in_softirq(const struct ipt_walk *walk)
+{
+	for (unsigned i = 0; i < walk->level_count; i++) {
+		if (walk->levels[i].until == IPT_UNTIL_SOFTIRQ_END)
+			return true;
+	}
+	return false;
+}
+
+static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *landmark)
+{
+	enum ipt_goal goal = top_level(walk)->goal;
+
+	if (landmark->role == IPT_THREAD_SWITCH) {
+		ipt_walk_stop(walk);
+	} else if (walk->on_trial) {
+		return;
+	} else if (landmark->role == IPT_SYSCALL_HANDLER && goal == IPT_GOAL_SYSCALL) {
+		name_syscall(walk, landmark);
+		set_goal(walk, IPT_GOAL_NONE);
+	} else if (landmark->role == IPT_FRED_HANDLER && goal == IPT_GOAL_KIND) {
+		classify(walk, landmark->kind, landmark->name, 0);
+		set_goal(walk, landmark->goal);
+	} else if (landmark->role == IPT_DEVICE_LOOP && goal == IPT_GOAL_DEVICE) {
+		set_goal(walk, IPT_GOAL_DEVICE_HANDLER);
+	} else if (landmark->role == IPT_SOFTIRQ_ACTION && !in_softirq(walk) &&
+		   push_level(walk, (struct ipt_level){ .until = IPT_UNTIL_SOFTIRQ_END })) {
+		begin_softirq(walk, landmark);
+	}
+}
+
+/* ---- Following the code ---- */
+
+static inline void arrive(struct ipt_walk *walk, struct ipt_code_block *block)
+{
+	walk->block = block;
+	if (block->landmark)
+		pass_landmark(walk, block->landmark);
+}
+
+static bool push_return(struct ipt_walk *walk, uint64_t address)
+{
+	if (walk->depth == IPT_WALK_MAX_CALLS) {
+		ipt_walk_stop(walk);
+		return false;
+	}
+	walk->returns[walk->depth++] = address;
+	return true;
+}
+
+/* Whether the walk still goes on after the return that left `depth` calls open. */
+static bool return_to_depth(struct ipt_walk *walk, unsigned depth)
+{
+	walk->depth = depth;
+	if (top_level(walk)->until == IPT_UNTIL_SOFTIRQ_END && depth < top_level(walk)->depth) {
+		end_softirq(walk, 0);
+		pop_level(walk);
+	}
+	return walk->block;
+}
+
+/* Calls below this depth belong to the code that an interrupt stopped. */
+static unsigned lowest_depth(const struct ipt_walk *walk)
+{
+	for (unsigned i = walk->level_count; i--;) {
+		if (walk->levels[i].until == IPT_UNTIL_IRET)
+			return walk->levels[i].depth;
+	}
+	return 0;
+}
+
+static void take_direct(struct ipt_walk *walk)
+{
+	struct ipt_code_block *block = walk->block;
+
+	if (block->branch == X86_JUMP || push_return(walk, block->end))
+		arrive(walk, successor(walk, block, true));
+}
+
+/*
+ * Follows direct branches to a block that needs a packet, or to one that holds `address` or
+ * branches to it directly. Returns that block, or NULL if the walk has ended.
+ */
+static struct ipt_code_block *run_to(struct ipt_walk *walk, uint64_t address)
+{
+	for (unsigned steps = 0; walk->block; steps++) {
+		struct ipt_code_block *block = walk->block;
+
+		if (block->branch == X86_UNREADABLE || steps == MAX_SILENT_BRANCHES)
+			ipt_walk_stop(walk);
+		else if (block->branch > X86_CALL ||
+			 address - block->start < block->end - block->start ||
+			 block->target == address)
+			break;
+		else
+			take_direct(walk);
+	}
+	return walk->block;
+}
+
+static void take_compressed_return(struct ipt_walk *walk)
+{
+	if (walk->depth <= lowest_depth(walk)) {
+		ipt_walk_stop(walk);
+		return;
+	}
+
+	uint64_t address = walk->returns[walk->depth - 1];
+
+	if (!return_to_depth(walk, walk->depth - 1))
+		return;
+	if (address)
+		arrive(walk, block_at(walk->code, address));
+	else
+		ipt_walk_stop(walk);
+}
+
+static void use_outcomes(struct ipt_walk *walk)
+{
+	struct ipt_code_block *block;
+
+	while (walk->outcome_count && (block = run_to(walk, 0)) && block->branch <= X86_RETURN) {
+		bool taken = walk->outcomes >> --walk->outcome_count & 1;
+
+		if (block->branch == X86_CONDITIONAL)
+			arrive(walk, successor(walk, block, taken));
+		else if (block->branch == X86_RETURN && taken)
+			take_compressed_return(walk);
+		else
+			contradict(walk);
+	}
+}
+
+void ipt_walk_tnt(struct ipt_walk *walk, uint64_t outcomes, unsigned count)
+{
+	if (walk->outcome_count) {
+		contradict(walk);
+		return;
+	}
+	walk->outcomes = outcomes;
+	walk->outcome_count = count;
+	use_outcomes(walk);
+}
+
+/* A retpoline's RET goes to no return address, and takes only the thunk's own frame with it. */
+static bool take_return(struct ipt_walk *walk, uint64_t target)
+{
+	const struct ipt_level *level = top_level(walk);
+	unsigned lowest = lowest_depth(walk);
+
+	for (unsigned depth = walk->depth; depth > lowest && walk->depth - depth < MAX_THUNK_FRAMES;
+	     depth--) {
+		if (walk->returns[depth - 1] == target)
+			return return_to_depth(walk, depth - 1);
+	}
+	if (level->until == IPT_UNTIL_SOFTIRQ_END && level->depth &&
+	    ipt_in_softirq_loop(walk->code->entries, target))
+		return return_to_depth(walk, level->depth - 1);
+	return return_to_depth(walk, walk->depth - (walk->depth > lowest));
+}
+
+/* Ends the innermost interrupt's level, and those inside it. Returns its cookie, or 0. */
+static uint64_t take_iret(struct ipt_walk *walk)
+{
+	while (walk->level_count) {
+		struct ipt_level level = *top_level(walk);
+
+		walk->depth = level.depth;
+		pop_level(walk);
+		if (level.until == IPT_UNTIL_IRET)
+			return level.cookie;
+	}
+	return 0;
+}
+
+static void name_device(struct ipt_walk *walk, uint64_t target)
+{
+	name_id handler = ipt_function_name(walk->code->entries, target);
+
+	if (handler) {
+		classify(walk, KIND_IRQ, handler, EDGE_IF_KIND);
+		set_goal(walk, IPT_GOAL_NONE);
+	}
+}
+
+/* The kernel serialises itself with an IRET to the next instruction. */
+static bool leaves_interrupt(const struct ipt_code_block *block, uint64_t target)
+{
+	return block->branch == X86_IRET && target != block->end;
+}
+
+enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target, uint64_t *cookie)
+{
+	const struct ipt_code_block *block = run_to(walk, 0);
+	enum ipt_transfer transfer = IPT_TRANSFER_BRANCH;
+
+	if (!block)
+		return IPT_TRANSFER_UNKNOWN;
+	if (block->branch <= X86_CONDITIONAL) {
+		contradict(walk);
+		return IPT_TRANSFER_UNKNOWN;
+	}
+	if (leaves_interrupt(block, target)) {
+		*cookie = take_iret(walk);
+		transfer = IPT_TRANSFER_IRET;
+	} else if (block->branch == X86_RETURN) {
+		take_return(walk, target);
+	} else if (block->branch == X86_INDIRECT_CALL) {
+		push_return(walk, block->end);
+	}
+	if (walk->block && top_level(walk)->goal == IPT_GOAL_DEVICE_HANDLER && !walk->on_trial)
+		name_device(walk, target);
+	if (walk->block) {
+		arrive(walk, block_at(walk->code, target));
+		use_outcomes(walk);
+	}
+	return transfer;
+}
+
+void ipt_walk_reach(struct ipt_walk *walk, uint64_t address)
+{
+	const struct ipt_code_block *block = run_to(walk, address);
+
+	if (!block)
+		return;
+	if (walk->outcome_count)
+		contradict(walk);
+	else if (address - block->start < block->end - block->start)
+		return;
+	else if (block->branch <= X86_CALL)
+		take_direct(walk);
+	else
+		contradict(walk);
+}
+
+enum ipt_transfer ipt_walk_out(struct ipt_walk *walk, uint64_t target)
+{
+	const struct ipt_code_block *block = run_to(walk, target);
+	enum ipt_transfer transfer = IPT_TRANSFER_UNKNOWN;
+
+	if (block)
+		transfer =
+			leaves_interrupt(block, target) ? IPT_TRANSFER_IRET : IPT_TRANSFER_BRANCH;
+	ipt_walk_stop(walk);
+	return transfer;
+}
+
+void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_level level)
+{
+	struct ipt_code_block *block = block_at(walk->code, address);
+
+	if (!push_level(walk, level))
+		return;
+	walk->block = block;
+	if (block->branch == X86_UNREADABLE)
+		ipt_walk_stop(walk);
+	else
+		use_outcomes(walk);
+}
+
+void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark)
+{
+	if (landmark->role == IPT_SYSCALL_HANDLER) {
+		name_syscall(walk, landmark);
+	} else if (landmark->role == IPT_BEFORE_DISPATCH) {
+		ipt_walk_begin(walk, landmark->address,
+			       (struct ipt_level){ .goal = IPT_GOAL_SYSCALL });
+	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
+		begin_softirq(walk, landmark);
+		/* The action's return address is not known. */
+		push_return(walk, 0);
+		ipt_walk_begin(walk, landmark->address,
+			       (struct ipt_level){ .until = IPT_UNTIL_SOFTIRQ_END });
+	}
+}
+
+void ipt_walk_try(struct ipt_walk *trial, const struct ipt_walk *walk)
+{
+	*trial = *walk;
+	trial->on_trial = true;
+	trial->contradicted = false;
+}
