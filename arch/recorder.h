@@ -13,17 +13,18 @@ enum scope { SCOPE_ALL, SCOPE_KERNEL, SCOPE_USER, SCOPE_EDGES, SCOPE_COUNT };
 
 /* Everything here is borrowed for as long as the setup that is made from it. */
 struct unit_request {
-	const char *sysfs; /* "/sys", or a tree that mimics it. */
+	const char *root; /* Where /sys and /proc are: "", or a tree that mimics them. */
 	struct pmu pmu;
 	const struct cpu_list *cpus;
 	bool cpu_wide;
+	bool host_pids; /* The recorder is in the first PID namespace. */
 	enum scope scope;
 	int64_t resolution; /* The coarsest step that will do, in ns; 0 for the finest there is. */
 	uint64_t ring_size; /* 0 when streaming. */
 	const char *sink;   /* Or NULL. */
 	/* The running kernel's symbols: 0 for one that is absent or hidden. `size` may be NULL. */
-	uint64_t (*find_symbol)(const void *symbols, const char *name, uint64_t *size);
-	const void *symbols;
+	uint64_t (*find_symbol)(void *symbols, const char *name, uint64_t *size);
+	void *symbols;
 };
 
 struct unit_setup {
@@ -32,7 +33,8 @@ struct unit_setup {
 	char filter[256];	     /* Address filters; "" for none. */
 	enum scope scope;	     /* What the unit can do of the scope that was asked for. */
 	bool needs_timer;	     /* The unit hands over its trace only when it is stopped. */
-	VEC(const char *) notes;     /* Static sentences on what the user does not get. */
+	bool has_ptwrite;
+	VEC(const char *) notes; /* Static sentences on what the user does not get. */
 };
 
 /* What is known only once the events are open. */
@@ -58,11 +60,12 @@ struct trace_recorder {
 	/* Fills an all-zero `setup`, whose notes the caller frees, also after a failure. */
 	int (*configure)(const struct unit_request *request, struct unit_setup *setup,
 			 struct error *err);
-	/* Appends the words of the AUXTRACE_INFO record. Their number does not depend on `facts`. */
+	/* Appends the words of the AUXTRACE_INFO record. Their number does not depend on `facts`.
+	 */
 	void (*describe)(const struct unit_request *request, const struct unit_setup *setup,
 			 const struct unit_facts *facts, struct packer *out);
 	/* The processor as perf's CPUID feature names it; the caller frees it. May return NULL. */
-	char *(*identify)(const struct unit_request *request);
+	char *(*identify)(void);
 	/* The counter that TIME_CONV converts; 0 on a host of another architecture. */
 	uint64_t (*read_counter)(void);
 };

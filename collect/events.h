@@ -3,6 +3,7 @@
 #define COLLECT_EVENTS_H
 
 #include "collect/gateway.h"
+#include "collect/live_record.h"
 #include "collect/target.h"
 
 /* Where an event's records go. */
@@ -17,20 +18,6 @@ enum reach {
 	REACH_TARGET,
 	REACH_CPUS,    /* All that runs on the target's CPUs. */
 	REACH_MACHINE, /* All that runs anywhere, from the moment that the buffers exist. */
-};
-
-/* Every sample starts with these, and every other record ends with them. */
-#define COMMON_SAMPLE_TYPE                                                                         \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
-
-/* A record that is still in its ring. */
-struct live_record {
-	struct bytes whole; /* From the header on. */
-	uint32_t type;
-	uint16_t misc;
-	int32_t pid, tid, cpu;
-	uint64_t id, time;
-	const struct event *event; /* NULL if the id is unknown. */
 };
 
 struct event_request {
@@ -84,8 +71,11 @@ struct events {
 struct event *events_add(struct events *events, const struct event_request *request,
 			 struct error *err);
 
-/* Closes the events from position `count` on. With 0 it frees everything. */
+/* Closes the events from position `count` on. */
 void events_truncate(struct events *events, size_t count);
+
+/* Closes them all, and leaves `events` usable. */
+void events_close(struct events *events);
 
 /*
  * Opens everything again for as long as the target gains threads meanwhile, since one that is born
@@ -93,12 +83,17 @@ void events_truncate(struct events *events, size_t count);
  */
 int events_settle(struct events *events, bool *settled, struct error *err);
 
+static inline bool event_is_recorded(const struct event *event)
+{
+	return event->request.route == ROUTE_TRACE || event->request.route == ROUTE_STATE;
+}
+
 /* On one CPU, or on all with -1. */
 void event_enable(const struct event *event, int cpu);
 void event_disable(const struct event *event);
 
-/* Fills `record` from the bytes of a whole one. */
-void events_parse(const struct events *events, struct bytes whole, struct live_record *record);
+/* Reads a whole record, and finds its event. */
+struct live_record events_parse(const struct events *events, struct bytes whole);
 
 /* The raw data of a tracepoint's sample; empty if the event has a call chain or no raw data. */
 struct bytes live_record_raw(const struct live_record *record);

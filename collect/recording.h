@@ -14,7 +14,8 @@ struct recording {
 	struct perf_writer data;
 
 	/* The rest is private. */
-	char *draft; /* NULL once published. */
+	char *draft; /* Where it is until it is published; NULL if that is `path`. */
+	bool published;
 	int directory, info;
 };
 

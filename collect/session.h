@@ -21,15 +21,17 @@ struct record_hook {
 	int (*open)(struct session *session, void **state, struct error *err);
 	/* The buffers exist, and the events are about to be enabled. */
 	int (*start)(void *state, struct error *err);
-	/* A recording begins, before its first record: once when streaming, else for each dump. */
+	/* A recording begins, and has its header: once when streaming, else for each dump. */
 	int (*begin)(void *state, struct recording *recording, struct error *err);
+	/* A record other than a sample has gone into it. With a time of 0 it tells the outset. */
+	void (*see)(void *state, struct recording *recording, const struct live_record *record);
 	/* The recorder woke, for any reason, and has passed on the watched records. */
 	void (*wake)(void *state);
 	/* Stops writing to buffers for a dump and at the end; resumes with false after a dump. */
 	void (*pause)(void *state, bool paused);
 	/* Writes what is new when streaming, after each wake; or the whole ring, while paused. */
 	int (*save)(void *state, struct recording *recording, struct error *err);
-	/* The recording has all its records. */
+	/* The recording's `data` is complete. */
 	int (*end)(void *state, struct recording *recording, struct error *err);
 	void (*close)(void *state);
 };
@@ -49,6 +51,7 @@ struct session {
 	const char *source;
 	enum scope scope;
 	bool wakers_known;
+	bool has_ptwrite; /* The trace holds what the target's PTWRITE instructions write. */
 	uint64_t data_size, aux_size; /* The buffers that it would like for each CPU. */
 
 	/* Any part may set or add to these, which the closing line reports. */

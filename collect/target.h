@@ -19,19 +19,27 @@ struct target {
 	/* The command, which may also merely run beside another target. */
 	int child;	/* 0 without one. It waits before its exec until target_release. */
 	int child_link; /* A socket to it until then; or -1. */
+	struct packer child_environment;
 	bool child_ended;
-	int child_status; /* As a shell gives it. */
+	bool child_failed; /* It could not be run. */
+	int child_status;  /* As a shell gives it. */
+	int child_signal;  /* What killed it, or 0. */
 };
+
+#define TARGET_CLOSED ((struct target){ .exit_fd = -1, .child_link = -1 })
 
 /*
  * Checks the CPUs and the process, and forks the command, which will have `child_mask` as its
- * signal mask. Call target_close after a failure too.
+ * signal mask. `target` starts as TARGET_CLOSED; close it after a failure too.
  */
 int target_open(struct target *target, const struct record_options *options,
 		const sigset_t *child_mask, struct error *err);
 
 /* Lists the process's threads anew. True if there is one that was not there before. */
 bool target_refresh(struct target *target);
+
+/* Adds "NAME=value" to the command's environment, at any time before its release. */
+void target_putenv(struct target *target, const char *assignment);
 
 /* Lets the command exec. If it cannot, this fails and `child_status` is 126 or 127. */
 int target_release(struct target *target, const char *name, struct error *err);

@@ -1,0 +1,201 @@
+#include "base/units.h"
+#include "cli/command.h"
+#include "collect/record.h"
+
+#define SOURCES "auto|pt|etm|soft|bpf"
+#define SCOPES "all|kernel|user|edges"
+#define OPTION(field) offsetof(struct record_options, field)
+
+enum { DEFAULT_RING_SIZE = 8 << 20, LARGEST_BUFFER = 1 << 30 };
+enum { FASTEST_SAMPLING = 100000, LARGEST_STACK = 63 << 10 };
+
+static int set_source(void *field, const char *value, struct error *err)
+{
+	static const char *const names[] = { NULL, "pt", "etm", "soft", "bpf" };
+	int choice = flag_choice(value, SOURCES, err);
+
+	if (choice < 0)
+		return -1;
+	*(const char **)field = names[choice];
+	return 0;
+}
+
+static int set_scope(void *field, const char *value, struct error *err)
+{
+	int choice = flag_choice(value, SCOPES, err);
+
+	if (choice < 0)
+		return -1;
+	*(struct scope_choice *)field = (struct scope_choice){ true, (enum scope)choice };
+	return 0;
+}
+
+static int set_within(unsigned *field, const char *value, int64_t most, struct error *err)
+{
+	int64_t number;
+
+	if (parse_integer(value, 1, most, &number, err))
+		return -1;
+	*field = (unsigned)number;
+	return 0;
+}
+
+static int set_positive(void *field, const char *value, struct error *err)
+{
+	return set_within(field, value, INT_MAX, err);
+}
+
+static int set_rate(void *field, const char *value, struct error *err)
+{
+	return set_within(field, value, FASTEST_SAMPLING, err);
+}
+
+static int set_duration(void *field, const char *value, struct error *err)
+{
+	if (flag_duration(field, value, err))
+		return -1;
+	return *(int64_t *)field > 0 ? 0 : error_usage(err, "the time must be more than 0");
+}
+
+static int set_size_within(uint64_t *field, const char *value, uint64_t most, struct error *err)
+{
+	if (flag_size(field, value, err))
+		return -1;
+	if (!*field || *field > most)
+		return error_usage(err, "the size must be more than 0 and at most %s",
+				   size_text(most).text);
+	return 0;
+}
+
+static int set_buffer_size(void *field, const char *value, struct error *err)
+{
+	return set_size_within(field, value, LARGEST_BUFFER, err);
+}
+
+static int set_stack_size(void *field, const char *value, struct error *err)
+{
+	return set_size_within(field, value, LARGEST_STACK, err);
+}
+
+static int add_text(void *field, const char *value, struct error *err)
+{
+	struct text_list *list = field;
+
+	VEC_PUSH(list->texts, NULL);
+	return flag_text(&VEC_LAST(list->texts), value, err);
+}
+
+static const struct flag target_flags[] = {
+	{ "output", 'o', "DIR",
+	  "where the recording goes (default: " DEFAULT_RECORDING
+	  "); an earlier one becomes DIR.old",
+	  flag_text, OPTION(output) },
+	{ "all-cpus", 'a', NULL, "trace everything that runs on any CPU", flag_true,
+	  OPTION(all_cpus) },
+	{ "cpus", 'C', "CPUS", "trace everything that runs on these CPUs, such as 0,2-3", flag_cpus,
+	  OPTION(cpus) },
+	{ "pid", 'p', "PID", "trace a running process, with the threads and children it starts",
+	  set_positive, OPTION(pid) },
+	{ "duration", 'd', "TIME", "stop after this long, and terminate the command", set_duration,
+	  OPTION(duration) },
+	{ "ready", 0, "FILE", "write the recorder's PID to this file or FIFO once tracing is live",
+	  flag_text, OPTION(ready) },
+	{ 0 },
+};
+
+static const struct flag source_flags[] = {
+	{ "source", 0, SOURCES,
+	  "Intel PT, CoreSight, tracepoints or BPF; auto takes the best that works", set_source,
+	  OPTION(source) },
+	{ "scope", 0, SCOPES,
+	  "the code to trace; edges keeps only the kernel's entries and exits (default: all, or "
+	  "user where only that is allowed)",
+	  set_scope, OPTION(scope) },
+	{ "resolution", 0, "TIME", "let a trace unit keep time this coarsely, for fewer bytes",
+	  set_duration, OPTION(resolution) },
+	{ "sink", 0, "NAME", "the CoreSight sink to use, such as tmc_etr0", flag_text,
+	  OPTION(sink) },
+	{ "buffer-size", 0, "SIZE", "the kernel's buffer for each CPU (default: up to 16M)",
+	  set_buffer_size, OPTION(buffer_size) },
+	{ "sample", 0, "HZ", "also sample stacks, so many times a second of CPU time", set_rate,
+	  OPTION(sample_rate) },
+	{ "stack-size", 0, "SIZE", "how much stack each sample copies (default: 16K)",
+	  set_stack_size, OPTION(stack_size) },
+	{ "no-binaries", 0, NULL, "do not copy the traced programs into the recording", flag_true,
+	  OPTION(no_binaries) },
+	{ 0 },
+};
+
+static const struct flag ring_flags[] = {
+	{ "ring", 0, "SIZE",
+	  "keep only the last SIZE for each CPU, and save it at SIGUSR2, a trigger or the end",
+	  set_buffer_size, OPTION(ring_size) },
+	{ "trigger", 0, "WHEN",
+	  "save the ring when this happens, such as 'read>2ms'; may be repeated; implies --ring 8M",
+	  add_text, OPTION(triggers) },
+	{ "dumps", 0, "N", "stop after N triggers (default: 1); they go to DIR, DIR.2 and so on",
+	  set_positive, OPTION(dumps) },
+	{ "region", 0, "SYMBOL", "mark each call of this function; may be repeated", add_text,
+	  OPTION(regions) },
+	{ "no-marks", 0, NULL, "leave out the marks that programs make", flag_true,
+	  OPTION(no_marks) },
+	{ 0 },
+};
+
+static int check_options(const struct record_options *options, struct error *err)
+{
+	int targets = options->all_cpus + (options->cpus.count != 0) + (options->pid != 0);
+
+	if (targets > 1)
+		return error_usage(err, "choose one of -a, -C and -p");
+	if (!targets && !options->command)
+		return error_usage(err, "say what to trace: a command, -p PID, -C CPUS or -a");
+	if (options->ring_size && options->buffer_size)
+		return error_usage(err, "a ring is its own buffer; set its size with --ring alone");
+	if (options->dumps && !options->ring_size)
+		return error_usage(err, "--dumps needs --ring or --trigger");
+	if (options->stack_size && !options->sample_rate)
+		return error_usage(err, "--stack-size needs --sample");
+	return 0;
+}
+
+static int run(void *settings, char **operands, struct error *err)
+{
+	struct record_options *options = settings;
+
+	options->command = *operands ? operands : NULL;
+	if (options->triggers.texts.count && !options->ring_size)
+		options->ring_size = DEFAULT_RING_SIZE;
+
+	int status = check_options(options, err) ? -1 : record_run(options, &direct_gateway, err);
+
+	VEC_FREE(options->triggers.texts);
+	VEC_FREE(options->regions.texts);
+	return status;
+}
+
+const struct command cmd_record = {
+	.name = "record",
+	.summary = "Trace a command, a process or whole CPUs",
+	.operands = "[-- COMMAND...]",
+	.description =
+		"Records every crossing between user code and the kernel, from the CPU's trace\n"
+		"unit or else from the kernel's own events. It traces COMMAND and its children;\n"
+		"with -a, -C or -p, COMMAND only sets how long. Ctrl-C leaves a whole recording.\n"
+		"\n"
+		"The exit status is the command's; 125 if recording failed; 126 or 127 if the\n"
+		"command cannot be run or found.\n",
+	.examples = "# Trace a command and its children\n"
+		    "hwtrace record -- make -j4\n"
+		    "# Trace the whole machine for two seconds, as cheaply as possible\n"
+		    "sudo hwtrace record -a -d 2s --scope edges\n"
+		    "# Wait for a slow read in a running server, and keep what led up to it\n"
+		    "sudo hwtrace record -p 1234 --ring 16M --trigger 'read>2ms'\n",
+	.groups = (const struct flag_group[]){ { "What to trace", target_flags, 0 },
+					       { "How", source_flags, 0 },
+					       { "Catching rare events", ring_flags, 0 },
+					       { 0 } },
+	.settings_size = sizeof(struct record_options),
+	.runs_command = true,
+	.run = run,
+};

@@ -1,0 +1,207 @@
+/* Choosing a source, and opening everything that a recording needs. */
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "collect/core.h"
+#include "collect/record.h"
+#include "collect/trace_unit.h"
+#include "collect_registry.h"
+#include "registry.h"
+
+#define ADDRESS(name) &(name),
+#define DECLARE_HOOK(name) extern const struct record_hook name;
+#define DECLARE_SOURCE(name) extern const struct record_source name;
+#define DECLARE_UNIT(name) extern const struct trace_recorder name;
+
+EACH_HOOK(DECLARE_HOOK)
+EACH_SOURCE(DECLARE_SOURCE)
+EACH_TRACE_RECORDER(DECLARE_UNIT)
+
+static const struct record_hook *const hooks[] = { EACH_HOOK(ADDRESS) NULL };
+static const struct record_source *const sources[] = { EACH_SOURCE(ADDRESS) NULL };
+static const struct trace_recorder *const units[] = { EACH_TRACE_RECORDER(ADDRESS) NULL };
+
+enum { DEFAULT_DATA_SIZE = 1 << 20 };
+
+struct candidate {
+	const char *name;
+	const struct record_hook *hook;
+	const struct trace_recorder *unit;
+};
+
+enum outcome { ARMED, SOURCE_FAILED, HOOK_FAILED };
+
+/* Best first: the units, then the others by name, which puts BPF before tracepoints. */
+static bool candidate_at(size_t position, struct candidate *candidate)
+{
+	for (const struct trace_recorder *const *unit = units; *unit; unit++) {
+		*candidate = (struct candidate){ (*unit)->name, &trace_unit_hook, *unit };
+		if (!position--)
+			return true;
+	}
+	for (const struct record_source *const *source = sources; *source; source++) {
+		*candidate = (struct candidate){ (*source)->name, &(*source)->hook, NULL };
+		if (!position--)
+			return true;
+	}
+	return false;
+}
+
+static bool suits_host(const struct candidate *candidate)
+{
+	return !candidate->unit || candidate->unit->read_counter();
+}
+
+const char *record_source_name(size_t position)
+{
+	struct candidate candidate;
+
+	for (size_t i = 0; candidate_at(i, &candidate); i++)
+		if (suits_host(&candidate) && !position--)
+			return candidate.name;
+	return NULL;
+}
+
+static int open_hook(struct session *session, const struct record_hook *hook, struct error *err)
+{
+	struct active_hook active = { hook, NULL };
+	int result = hook->open(session, &active.state, err);
+
+	if (active.state)
+		VEC_PUSH(session->core->hooks, active);
+	return result;
+}
+
+/* Names and mappings have an event of their own, which goes on while the trace is stopped. */
+static int open_sideband(struct session *session, struct error *err)
+{
+	struct event_request request = {
+		.name = "dummy",
+		.attr = { .type = PERF_TYPE_SOFTWARE,
+			  .config = PERF_COUNT_SW_DUMMY,
+			  .exclude_kernel = 1,
+			  .exclude_hv = 1,
+			  .comm = 1,
+			  .comm_exec = 1,
+			  .task = 1,
+			  .mmap = 1,
+			  .mmap2 = 1,
+			  .build_id = 1 },
+		.route = ROUTE_STATE,
+	};
+
+	session->core->sideband = events_add(&session->events, &request, err);
+	if (!session->core->sideband && err->errnum == EINVAL) {
+		/* Before Linux 5.12. */
+		request.attr.build_id = 0;
+		session->core->sideband = events_add(&session->events, &request, err);
+	}
+	return session->core->sideband ? 0 : -1;
+}
+
+static int map_buffers(struct session *session, struct error *err)
+{
+	struct session_core *core = session->core;
+	struct buffer_sizes wanted = { session->data_size, session->aux_size };
+	bool settled;
+
+	if (events_settle(&session->events, &settled, err) ||
+	    buffers_map(&core->buffers, &session->events, wanted,
+			core->unit ? core->unit->why_unmappable : NULL, err))
+		return -1;
+	if (!settled)
+		session_note(session, "the process kept starting threads while hwtrace attached, "
+				      "so some of those may be traced only in part");
+
+	uint64_t size = wanted.aux ? core->buffers.sizes.aux : core->buffers.sizes.records;
+	bool asked = session->options->ring_size || session->options->buffer_size;
+
+	if (asked && size < (wanted.aux ? wanted.aux : wanted.records))
+		session_note(session,
+			     "the buffers are cut to %s for each CPU, as no more memory may be "
+			     "locked; raise 'ulimit -l'",
+			     size_text(size).text);
+	return 0;
+}
+
+static enum outcome try_source(struct session *session, const struct candidate *candidate,
+			       struct error *err)
+{
+	session->source = candidate->name;
+	session->scope = SCOPE_ALL;
+	session->data_size = DEFAULT_DATA_SIZE;
+	session->core->unit = candidate->unit;
+	session->events.perf_clock = candidate->unit != NULL;
+	if (open_hook(session, candidate->hook, err) || open_sideband(session, err))
+		return SOURCE_FAILED;
+	for (const struct record_hook *const *hook = hooks; *hook; hook++)
+		if (open_hook(session, *hook, err))
+			return HOOK_FAILED;
+	return map_buffers(session, err) ? SOURCE_FAILED : ARMED;
+}
+
+static int arm_named(struct session *session, const char *name, struct error *err)
+{
+	struct candidate candidate;
+
+	for (size_t i = 0; candidate_at(i, &candidate); i++)
+		if (!strcmp(candidate.name, name))
+			return try_source(session, &candidate, err) == ARMED ? 0 : -1;
+	return error_set(err, ENOTSUP, "this build of hwtrace has no %s source; use --source soft",
+			 name);
+}
+
+static int arm_best(struct session *session, struct error *err)
+{
+	VEC(char *) reasons = { 0 };
+	struct candidate candidate;
+	enum outcome outcome = SOURCE_FAILED;
+
+	for (size_t i = 0; outcome == SOURCE_FAILED && candidate_at(i, &candidate); i++) {
+		if (!suits_host(&candidate))
+			continue;
+		session_disarm(session);
+		outcome = try_source(session, &candidate, err);
+		if (outcome == SOURCE_FAILED)
+			VEC_PUSH(reasons, xasprintf("not %s: %s", candidate.name, err->message));
+	}
+	VEC_EACH(reason, reasons) {
+		if (outcome == ARMED)
+			log_note("using the %s source, %s", session->source, *reason);
+		free(*reason);
+	}
+	VEC_FREE(reasons);
+	return outcome == ARMED ? 0 : -1;
+}
+
+int session_arm(struct session *session, struct error *err)
+{
+	const char *name = session->options->source;
+
+	return name ? arm_named(session, name, err) : arm_best(session, err);
+}
+
+void session_disarm(struct session *session)
+{
+	struct session_core *core = session->core;
+
+	while (core->hooks.count) {
+		struct active_hook active = core->hooks.items[--core->hooks.count];
+
+		if (active.hook->close)
+			active.hook->close(active.state);
+	}
+	buffers_free(&core->buffers);
+	events_close(&session->events);
+	VEC_EACH(note, core->notes)
+		free(*note);
+	VEC_FREE(core->notes);
+	VEC_FREE(core->hooks);
+	VEC_FREE(core->watched_fds);
+	core->notes_printed = 0;
+	core->wake_interval = 0;
+	session->aux_size = 0;
+	session->wakers_known = session->has_ptwrite = false;
+	session->target.child_environment.bytes.count = 0;
+}

@@ -1,0 +1,30 @@
+/* All the rings of a recording, sized to fit what the kernel will lock in memory. */
+#ifndef COLLECT_BUFFERS_H
+#define COLLECT_BUFFERS_H
+
+#include "collect/ring.h"
+
+/* In bytes for each CPU, and powers of two. */
+struct buffer_sizes {
+	uint64_t records, aux;
+};
+
+/*
+ * When streaming, each CPU has one ring for all that is recorded, so the file has that CPU's
+ * records in order. A flight recorder has a second one for ROUTE_STATE. Watched events have theirs.
+ */
+struct buffers {
+	VEC(struct ring) rings;
+	struct buffer_sizes sizes; /* What they came to. */
+};
+
+/*
+ * Halves the sizes until they fit. `why_unmappable` tells what else it may mean if there is no
+ * memory even for the smallest AUX area. Call buffers_free after a failure too.
+ */
+int buffers_map(struct buffers *buffers, const struct events *events, struct buffer_sizes wanted,
+		const char *why_unmappable, struct error *err);
+
+void buffers_free(struct buffers *buffers);
+
+#endif

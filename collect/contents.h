@@ -1,0 +1,27 @@
+/* Filling a recording from a session. */
+#ifndef COLLECT_CONTENTS_H
+#define COLLECT_CONTENTS_H
+
+#include "collect/core.h"
+
+/* Writes `info`, the header, and the state of the machine from which the records go on. */
+int contents_begin(struct session *session, struct recording *recording, struct error *err);
+
+/* Writes one of the kernel's records, unless it is about threads that are not traced. */
+void contents_add(struct session *session, struct recording *recording,
+		  const struct live_record *record);
+
+/*
+ * Learns which threads are traced, from the types of record that contents_follows. A thread's first
+ * such record must come here before its wake-ups are added.
+ */
+bool contents_follows(uint32_t type);
+void contents_follow(struct session *session, const struct live_record *record);
+
+/* Lets the source and the hooks write what they hold, and flushes. */
+int contents_save(struct session *session, struct recording *recording, struct error *err);
+
+/* Completes the file, and then the directory. */
+int contents_end(struct session *session, struct recording *recording, struct error *err);
+
+#endif

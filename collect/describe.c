@@ -1,0 +1,123 @@
+#include "collect/describe.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "collect/core.h"
+#include "collect/tracepoints.h"
+
+const char *const scope_names[SCOPE_COUNT] = { "all", "kernel", "user", "edges" };
+
+/* "0,2-3". The caller frees it. */
+static char *cpus_text(const struct cpu_list *cpus)
+{
+	char *text = xstrdup("");
+
+	for (int first = 0, last; first < MAX_CPUS; first = last + 1) {
+		for (last = first; cpu_list_has(cpus, first) && cpu_list_has(cpus, last + 1);)
+			last++;
+		if (!cpu_list_has(cpus, first))
+			continue;
+
+		const char *comma = *text ? "," : "";
+		char *longer = first == last ? xasprintf("%s%s%d", text, comma, first)
+					     : xasprintf("%s%s%d-%d", text, comma, first, last);
+
+		free(text);
+		text = longer;
+	}
+	return text;
+}
+
+static void write_info(const struct session *session, struct recording *recording)
+{
+	static const char *const kinds[] = { "command", "process", "cpus" };
+	const struct target *target = &session->target;
+	char *cpus = cpus_text(&target->cpus);
+
+	recording_info(recording, "version", "1");
+	recording_info(recording, "source", "%s", session->source);
+	recording_info(recording, "scope", "%s", scope_names[session->scope]);
+	recording_info(recording, "target", "%s", kinds[target->kind]);
+	if (target->pid)
+		recording_info(recording, "pid", "%d", target->pid);
+	recording_info(recording, "cpus", "%s", cpus);
+	recording_info(recording, "wakers", "%s", session->wakers_known ? "known" : "unknown");
+	free(cpus);
+}
+
+static void declare_event(const struct event *event, struct perf_writer *writer)
+{
+	struct perf_event_attr attr = event->request.attr;
+	VEC(uint64_t) ids = { 0 };
+
+	/* Records are stored oldest first, whichever way the ring held them. */
+	attr.write_backward = 0;
+	VEC_EACH(descriptor, event->descriptors)
+		VEC_PUSH(ids, descriptor->id);
+	perf_writer_event(writer, event->request.name, &attr, ids.items, ids.count);
+	VEC_FREE(ids);
+}
+
+static void describe_machine(const struct session *session, struct perf_writer *writer)
+{
+	struct packer *cpu_counts = perf_writer_feature(writer, PERF_FEATURE_NRCPUS);
+	uint32_t possible = (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
+	struct utsname names;
+
+	uname(&names);
+	pack_string(perf_writer_feature(writer, PERF_FEATURE_HOSTNAME), names.nodename);
+	pack_string(perf_writer_feature(writer, PERF_FEATURE_OSRELEASE), names.release);
+	pack_string(perf_writer_feature(writer, PERF_FEATURE_ARCH), names.machine);
+	pack_string(perf_writer_feature(writer, PERF_FEATURE_VERSION), "hwtrace " HWTRACE_VERSION);
+	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+		if (cpu_list_has(&session->target.online, cpu))
+			possible = MAX(possible, (uint32_t)cpu + 1);
+	pack_u32(cpu_counts, possible);
+	pack_u32(cpu_counts, session->target.online.count);
+}
+
+static void describe_clock(const struct session *session, struct perf_writer *writer)
+{
+	uint64_t wall = (uint64_t)clock_ns(CLOCK_REALTIME), now = session_now(session);
+	struct packer *out = perf_writer_feature(writer, PERF_FEATURE_CLOCK_DATA);
+
+	if (!now)
+		return;
+	pack_u32(out, 1);
+	pack_u32(out, session->events.perf_clock ? UINT32_MAX : CLOCK_MONOTONIC);
+	pack_u64(out, wall);
+	pack_u64(out, now);
+}
+
+static void describe_unit(const struct trace_recorder *unit, struct perf_writer *writer)
+{
+	struct packer *mappings = perf_writer_feature(writer, PERF_FEATURE_PMU_MAPPINGS);
+	char *processor = unit->identify();
+	struct pmu pmu;
+
+	if (processor)
+		pack_string(perf_writer_feature(writer, PERF_FEATURE_CPUID), processor);
+	free(processor);
+	pmu_find(&pmu, "/sys", unit->pmu);
+	pack_u32(mappings, 1);
+	pack_u32(mappings, pmu.type);
+	pack_string(mappings, unit->pmu);
+}
+
+void describe_session(struct session *session, struct recording *recording)
+{
+	struct perf_writer *writer = &recording->data;
+
+	write_info(session, recording);
+	VEC_EACH(event, session->events.all)
+		if (event_is_recorded(*event))
+			declare_event(*event, writer);
+	describe_machine(session, writer);
+	describe_clock(session, writer);
+	if (session->core->unit)
+		describe_unit(session->core->unit, writer);
+	tracepoints_describe(&session->events,
+			     perf_writer_feature(writer, PERF_FEATURE_TRACING_DATA));
+	perf_writer_begin(writer);
+}

@@ -1,0 +1,13 @@
+/* What a recording says of itself before its first record. */
+#ifndef COLLECT_DESCRIBE_H
+#define COLLECT_DESCRIBE_H
+
+#include "collect/session.h"
+
+/* As --scope and `info` spell them. */
+extern const char *const scope_names[SCOPE_COUNT];
+
+/* Writes `info`, and the header of `data` with its events and features. */
+void describe_session(struct session *session, struct recording *recording);
+
+#endif

@@ -1,0 +1,44 @@
+#include "collect/linger.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+/* It must hold nothing that somebody waits for, such as a pipe or a mount point. */
+static bool keep_only(const int *fds, size_t count, int also)
+{
+	int highest = also;
+
+	for (size_t i = 0; i < count; i++)
+		highest = MAX(highest, fds[i]);
+	for (int fd = 0; fd < highest; fd++) {
+		bool kept = fd == also;
+
+		for (size_t i = 0; i < count; i++)
+			kept |= fds[i] == fd;
+		if (!kept)
+			close(fd);
+	}
+	return !syscall(SYS_close_range, highest + 1, ~0u, 0) && !chdir("/");
+}
+
+void close_in_background(const int *fds, size_t count)
+{
+	int closed[2];
+	bool linked = count && !pipe2(closed, O_CLOEXEC);
+
+	if (linked && !fork()) {
+		char none;
+
+		_exit(!keep_only(fds, count, closed[0]) || read(closed[0], &none, 1));
+	}
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+	if (linked) {
+		close(closed[0]);
+		close(closed[1]);
+	}
+}

@@ -1,0 +1,20 @@
+/* What /proc says of the tasks that were there before tracing began. */
+#ifndef COLLECT_PROCFS_H
+#define COLLECT_PROCFS_H
+
+#include "collect/tasks.h"
+
+struct id_list {
+	VEC(int) ids;
+};
+
+/* The threads of a process, or with 0 all processes; sorted. The caller frees `ids`. */
+struct id_list procfs_list(int pid);
+
+/* The process that a thread belongs to, or -1. */
+int procfs_process_of(int tid);
+
+/* Adds a process's threads and, as far as they may be read, its code mappings. */
+void procfs_read_process(struct tasks *tasks, int pid);
+
+#endif

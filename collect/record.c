@@ -1,0 +1,427 @@
+#include "collect/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "collect/contents.h"
+#include "collect/drain.h"
+#include "collect/procfs.h"
+#include "collect/rights.h"
+#include "collect/waiter.h"
+
+/* A recorder that is killed loses no more than this much of what the kernel had handed over. */
+#define FLUSH_INTERVAL_NS ((int64_t)250000000)
+/* How long an interrupted command may take to end before it is terminated. */
+#define GRACE_NS ((int64_t)2000000000)
+
+enum ending { GOING_ON, TARGET_ENDED, TIME_UP, INTERRUPTED, ALL_CAUGHT, FAILED };
+
+struct run {
+	struct session *session;
+	struct waiter waiter;
+	char *first_path;
+	struct recording *recording; /* The one that is being written, or the first dump's. */
+	int ready_fd;
+	int64_t started;
+	unsigned dumps, caught;
+	struct news interruption;
+};
+
+/* A FIFO is opened now, so that its reader sees it close if tracing never starts. */
+static int prepare_ready(struct run *run, struct error *err)
+{
+	const char *path = run->session->options->ready;
+	struct stat status;
+
+	if (!path || stat(path, &status))
+		return 0;
+	run->ready_fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
+	return run->ready_fd < 0 ? error_set(err, errno, "cannot write %s: %m", path) : 0;
+}
+
+static void announce(struct run *run)
+{
+	const struct record_options *options = run->session->options;
+
+	if (options->ready && run->ready_fd < 0)
+		run->ready_fd = open(options->ready, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (options->ready && dprintf(run->ready_fd, "%d\n", getpid()) < 0)
+		log_note("cannot write %s: %s", options->ready, strerror(errno));
+	if (run->ready_fd >= 0)
+		close(run->ready_fd);
+	run->ready_fd = -1;
+	if (options->ring_size && !options->command)
+		log_note("tracing; 'kill -USR2 %d' saves the ring, and Ctrl-C saves it and stops",
+			 getpid());
+	else if (!options->command && !options->duration)
+		log_note("tracing; press Ctrl-C to stop");
+}
+
+/* There is a descriptor for each event, thread and CPU. The command keeps its own limit. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static void read_tasks(struct session *session)
+{
+	const struct target *target = &session->target;
+	struct tasks *tasks = &session->core->history.tasks;
+
+	if (target->kind == TARGET_PROCESS) {
+		procfs_read_process(tasks, target->pid);
+	} else if (target->kind == TARGET_CPUS) {
+		struct id_list processes = procfs_list(0);
+
+		VEC_EACH(pid, processes.ids)
+			procfs_read_process(tasks, *pid);
+		VEC_FREE(processes.ids);
+		if (!rights_read().host_pids)
+			session_note(session,
+				     "threads outside this container show as idle; start it "
+				     "with 'docker run --pid=host'");
+	}
+}
+
+enum stage { STAGE_STATE, STAGE_RECORDS, STAGE_TRACE };
+
+/* Changes are followed before the state is read, and a trace unit starts last. */
+static void enable_stage(const struct session *session, enum stage stage)
+{
+	VEC_EACH(event, session->events.all) {
+		const struct event_request *request = &(*event)->request;
+		enum stage own = request->route == ROUTE_STATE ? STAGE_STATE : STAGE_RECORDS;
+
+		if ((request->has_aux ? STAGE_TRACE : own) == stage &&
+		    !request->attr.enable_on_exec)
+			event_enable(*event, -1);
+	}
+}
+
+static int prepare(struct run *run, struct error *err)
+{
+	struct session *session = run->session;
+	const char *output = session->options->output;
+
+	if (prepare_ready(run, err) || waiter_open(&run->waiter, err) ||
+	    target_open(&session->target, session->options, &run->waiter.inherited_mask, err) ||
+	    !(run->recording = recording_create(output ? output : DEFAULT_RECORDING, err)))
+		return -1;
+	run->first_path = xstrdup(run->recording->path);
+	allow_many_descriptors();
+	if (session_arm(session, err))
+		return -1;
+	enable_stage(session, STAGE_STATE);
+	read_tasks(session);
+	VEC_EACH(active, session->core->hooks)
+		if (active->hook->start && active->hook->start(active->state, err))
+			return -1;
+	if (session->events.overwrite)
+		return 0;
+	session_wake_every(session, FLUSH_INTERVAL_NS);
+	return contents_begin(session, run->recording, err);
+}
+
+static int go_live(struct run *run, struct error *err)
+{
+	struct session *session = run->session;
+	char **command = session->options->command;
+
+	session_print_notes(session);
+	run->started = clock_ns(CLOCK_MONOTONIC);
+	enable_stage(session, STAGE_RECORDS);
+	enable_stage(session, STAGE_TRACE);
+	if (command && target_release(&session->target, command[0], err))
+		return -1;
+	if (!session->events.overwrite && recording_publish(run->recording, err))
+		return -1;
+	announce(run);
+	return 0;
+}
+
+/* The caller frees it. */
+static char *loss_text(const struct session *session)
+{
+	const char *fix = session->events.overwrite ? "" : " (try a larger --buffer-size)";
+
+	if (session->trace_gaps && session->lost_records)
+		return xasprintf("%s gaps in the trace and %s records lost%s",
+				 count_text(session->trace_gaps).text,
+				 count_text(session->lost_records).text, fix);
+	if (session->trace_gaps)
+		return xasprintf("%s gaps in the trace%s", count_text(session->trace_gaps).text,
+				 fix);
+	if (session->lost_records)
+		return xasprintf("%s records lost%s", count_text(session->lost_records).text, fix);
+	return xstrdup("nothing lost");
+}
+
+/* The word as a shell wants it. The caller frees it. */
+static char *shell_word(const char *word)
+{
+	struct packer quoted = { 0 };
+
+	if (!word[strcspn(word, " \t\n!\"#$&'()*;<>?[\\]`{|}~")])
+		return xstrdup(word);
+	pack_bytes(&quoted, "'", 1);
+	for (; *word; word++)
+		pack_bytes(&quoted, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	pack_padded_text(&quoted, "'");
+	return (char *)quoted.bytes.items;
+}
+
+/* `reason` is NULL unless the recording is a dump. */
+static void print_closing_line(struct run *run, int64_t stopped, const char *reason)
+{
+	struct session *session = run->session;
+	const struct recording *recording = run->recording;
+	struct short_text time = duration_text(stopped - run->started);
+	char *loss = loss_text(session), *path = shell_word(recording->path);
+	char *what = reason ? xasprintf("saved the ring after %s (%s)", time.text, reason)
+			    : xasprintf("recorded %s", time.text);
+
+	session_print_notes(session);
+	log_note("%s: %s from the %s source, %s; next: hwtrace view %s", what,
+		 size_text(recording->data.size + session->other_bytes).text, session->source, loss,
+		 path);
+	free(what);
+	free(path);
+	free(loss);
+}
+
+/* The rings must be paused. They go on as soon as they are copied, if `resume` says so. */
+static int dump(struct run *run, const char *reason, bool resume, struct error *err)
+{
+	struct session *session = run->session;
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (run->dumps++) {
+		char *path = xasprintf("%s.%u", run->first_path, run->dumps);
+
+		recording_close(run->recording);
+		run->recording = recording_create(path, err);
+		free(path);
+	}
+	if (!run->recording || contents_begin(session, run->recording, err))
+		return -1;
+	recording_info(run->recording, "dump", "%u", run->dumps);
+	recording_info(run->recording, "reason", "%s", reason);
+
+	int result = drain_dump(session, run->recording, err);
+
+	if (resume)
+		drain_pause(session, false);
+	if (!result)
+		result = contents_end(session, run->recording, err);
+
+	/* What was written before a disk filled up still decodes. */
+	struct error later;
+
+	if (recording_publish(run->recording, result ? &later : err) || result)
+		return -1;
+	print_closing_line(run, now, reason);
+	return 0;
+}
+
+static enum ending dump_if_due(struct run *run, bool asked, struct error *err)
+{
+	struct session *session = run->session;
+	char *trigger = session->core->trigger;
+
+	if (!trigger && !asked)
+		return GOING_ON;
+
+	bool last = trigger && ++run->caught >= MAX(session->options->dumps, 1);
+
+	drain_pause(session, true);
+
+	int result = dump(run, trigger ? trigger : "SIGUSR2", !last, err);
+
+	session->core->trigger = NULL;
+	free(trigger);
+	if (result)
+		return FAILED;
+	return last ? ALL_CAUGHT : GOING_ON;
+}
+
+static int64_t time_to_sleep(const struct run *run)
+{
+	const struct session *session = run->session;
+	int64_t interval = session->core->wake_interval, duration = session->options->duration;
+	int64_t left = MAX(duration - (clock_ns(CLOCK_MONOTONIC) - run->started), 0);
+
+	if (session->core->trigger)
+		return 0;
+	if (duration)
+		return interval ? MIN(interval, left) : left;
+	return interval ? interval : -1;
+}
+
+static enum ending ending_of(struct run *run, struct news news)
+{
+	int64_t duration = run->session->options->duration;
+	bool child_ended = target_reap(&run->session->target);
+
+	if (news.stop_signal) {
+		run->interruption = news;
+		return INTERRUPTED;
+	}
+	if (child_ended || news.process_ended)
+		return TARGET_ENDED;
+	if (duration && clock_ns(CLOCK_MONOTONIC) - run->started >= duration)
+		return TIME_UP;
+	return GOING_ON;
+}
+
+static enum ending follow(struct run *run, struct error *err)
+{
+	struct session *session = run->session;
+	enum ending ending = GOING_ON;
+
+	while (ending == GOING_ON) {
+		struct news news = waiter_wait(&run->waiter, session, time_to_sleep(run));
+
+		ending = ending_of(run, news);
+		if (ending != GOING_ON)
+			break;
+		drain_watched(session);
+		if (session->events.overwrite) {
+			drain_state(session);
+			ending = dump_if_due(run, news.dump_wanted, err);
+		} else if (drain_stream(session, run->recording, false, err)) {
+			ending = FAILED;
+		}
+		session_print_notes(session);
+	}
+	return ending;
+}
+
+static void stop_tracing(struct session *session)
+{
+	drain_pause(session, true);
+	for (size_t i = session->events.all.count; i--;)
+		event_disable(session->events.all.items[i]);
+}
+
+static int dump_at_end(struct run *run, enum ending ending, struct error *err)
+{
+	static const char *const reasons[] = {
+		[TARGET_ENDED] = "exit", [TIME_UP] = "time up", [INTERRUPTED] = "interrupted"
+	};
+	struct session *session = run->session;
+
+	if (session->core->trigger)
+		return dump(run, session->core->trigger, false, err);
+	if (run->caught)
+		return 0;
+	if (session->options->triggers.texts.count)
+		session_note(session, "no trigger fired, so this is the end of the run");
+	return dump(run, reasons[ending], false, err);
+}
+
+static int finish(struct run *run, enum ending ending, struct error *err)
+{
+	struct session *session = run->session;
+
+	if (ending == FAILED || ending == ALL_CAUGHT)
+		return ending == FAILED ? -1 : 0;
+	stop_tracing(session);
+
+	int64_t stopped = clock_ns(CLOCK_MONOTONIC);
+
+	drain_watched(session);
+	if (session->events.overwrite)
+		return dump_at_end(run, ending, err);
+	if (drain_stream(session, run->recording, true, err) ||
+	    contents_end(session, run->recording, err))
+		return -1;
+	print_closing_line(run, stopped, NULL);
+	return 0;
+}
+
+/*
+ * A command that outlives its tracing runs on, unless the user asked for an end. One that ignores
+ * that gets SIGTERM, and SIGKILL only when the user asks again. True if SIGTERM was hwtrace's idea.
+ */
+static bool await_command(struct run *run, enum ending ending)
+{
+	struct target *target = &run->session->target;
+	struct news news = run->interruption;
+	int64_t deadline = ending == TIME_UP ? clock_ns(CLOCK_MONOTONIC) : 0;
+	bool terminated = false;
+
+	while (!target_reap(target)) {
+		int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+		if (news.stop_signal && (terminated || !news.from_terminal))
+			kill(target->child, terminated ? SIGKILL : news.stop_signal);
+		if (news.stop_signal && !terminated && !deadline)
+			deadline = now + GRACE_NS;
+		if (deadline && now >= deadline) {
+			terminated = !kill(target->child, SIGTERM);
+			deadline = 0;
+		}
+		news = waiter_wait_for_signal(&run->waiter, deadline ? deadline - now : -1);
+	}
+	return terminated;
+}
+
+static int record(struct run *run, struct error *err)
+{
+	struct session *session = run->session;
+	struct target *target = &session->target;
+
+	if (prepare(run, err))
+		return -1;
+
+	enum ending ending = go_live(run, err) ? FAILED : follow(run, err);
+	int result = finish(run, ending, err);
+
+	session_disarm(session);
+	if (ending == FAILED && target->child_failed) {
+		log_note("%s", err->message);
+		return target->child_status;
+	}
+	if (!target->child)
+		return result;
+	if (result && !target_reap(target))
+		log_note("tracing has stopped, and the command runs on: %s", err->message);
+
+	bool terminated = await_command(run, ending);
+
+	if (result)
+		return -1;
+	if (ending == TIME_UP && terminated && target->child_signal == SIGTERM)
+		return 0;
+	return target->child_status;
+}
+
+int record_run(const struct record_options *options, struct gateway *gateway, struct error *err)
+{
+	struct run run = {
+		.session = session_new(options, gateway),
+		.waiter.signal_fd = -1,
+		.ready_fd = -1,
+	};
+	int status = record(&run, err);
+
+	recording_close(run.recording);
+	session_free(run.session);
+	waiter_close(&run.waiter);
+	if (run.ready_fd >= 0)
+		close(run.ready_fd);
+	free(run.first_path);
+	return status;
+}

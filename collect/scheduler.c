@@ -1,0 +1,65 @@
+#include "collect/scheduler.h"
+
+#include <errno.h>
+
+#include "collect/rights.h"
+#include "collect/tracepoints.h"
+
+int scheduler_add_switches(struct session *session, struct error *err)
+{
+	struct event_request request = {
+		.name = "switches",
+		.attr = { .type = PERF_TYPE_SOFTWARE,
+			  .config = PERF_COUNT_SW_DUMMY,
+			  .exclude_kernel = 1,
+			  .exclude_hv = 1,
+			  .context_switch = 1 },
+	};
+
+	return events_add(&session->events, &request, err) ? 0 : -1;
+}
+
+/* An event that follows a thread never fires when another thread is the one that acts on it. */
+static bool add_for_all_threads(struct session *session, const char *name, const char *field,
+				struct error *err)
+{
+	struct event_request request = { .name = name, .reach = REACH_CPUS };
+
+	if (tracepoint_resolve(session->events.gateway, &request, err))
+		return false;
+	if (session->target.kind != TARGET_CPUS) {
+		int offset = tracepoint_field(session->events.gateway, name, field);
+
+		if (offset <= 0) {
+			error_set(err, ENOENT, "this kernel's %s has no field '%s'", name, field);
+			return false;
+		}
+		request.thread_field = (uint16_t)offset;
+	}
+	return events_add(&session->events, &request, err);
+}
+
+void scheduler_add_wakeups(struct session *session, struct error *why_not)
+{
+	struct rights rights = rights_read();
+
+	if (!rights.host_pids) {
+		error_set(why_not, EPERM, "the kernel names threads by their IDs on the host; %s",
+			  rights_fix(&rights));
+		return;
+	}
+	session->wakers_known =
+		add_for_all_threads(session, "sched:sched_waking", "pid", why_not) &&
+		add_for_all_threads(session, "sched:sched_wakeup_new", "pid", why_not);
+}
+
+void scheduler_add_reasons(struct session *session)
+{
+	struct event_request own = { .name = "sched:sched_switch" };
+	struct error ignored;
+
+	if (session->wakers_known)
+		add_for_all_threads(session, own.name, "next_pid", &ignored);
+	else if (rights_read().host_pids)
+		tracepoint_add(&session->events, own, &ignored);
+}

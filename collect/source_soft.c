@@ -1,0 +1,150 @@
+/*
+ * The software source: tracepoints and fault counters. Each end is added before its beginning, so
+ * that it is enabled earlier and disabled later, and no operation seems to go on forever.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "collect/scheduler.h"
+#include "collect/tracepoints.h"
+
+static const char entry_suffix[] = "_entry";
+
+/* Running out of descriptors, or losing the process, is not a reason to record less. */
+static bool is_fatal(const struct error *err)
+{
+	return err->errnum == EMFILE || err->errnum == ENFILE || err->errnum == ESRCH ||
+	       err->errnum == ENOMEM;
+}
+
+static bool add_tracepoint(struct session *session, const char *name, struct error *err)
+{
+	return tracepoint_add(&session->events, (struct event_request){ .name = name }, err);
+}
+
+/* Adds both or neither. */
+static bool add_pair(struct session *session, const char *entry, const char *exit,
+		     struct error *err)
+{
+	size_t before = session->events.all.count;
+
+	if (add_tracepoint(session, exit, err) && add_tracepoint(session, entry, err))
+		return true;
+	events_truncate(&session->events, before);
+	return false;
+}
+
+/* Adds GROUP:STEM_entry and GROUP:STEM_exit where the kernel has and allows them. */
+static int add_optional_pair(struct session *session, const char *group, const char *stem,
+			     size_t stem_length, struct error *err)
+{
+	char *entry = xasprintf("%s:%.*s%s", group, (int)stem_length, stem, entry_suffix);
+	char *exit = xasprintf("%s:%.*s_exit", group, (int)stem_length, stem);
+	bool failed = !add_pair(session, entry, exit, err) && is_fatal(err);
+
+	free(entry);
+	free(exit);
+	return failed ? -1 : 0;
+}
+
+/* The interrupts that bypass the kernel's generic handling differ from one CPU to the next. */
+static int add_pairs_of_group(struct session *session, const char *group, struct error *err)
+{
+	struct gateway *gateway = session->events.gateway;
+	char *path = xasprintf(TRACEFS "events/%s", group);
+	int fd = gateway->open_file(gateway, path), result = 0;
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	for (struct dirent *entry; !result && directory && (entry = readdir(directory));) {
+		const char *suffix = strrchr(entry->d_name, '_');
+
+		if (suffix && !strcmp(suffix, entry_suffix))
+			result = add_optional_pair(session, group, entry->d_name,
+						   (size_t)(suffix - entry->d_name), err);
+	}
+	if (directory)
+		closedir(directory);
+	else if (fd >= 0)
+		close(fd);
+	free(path);
+	return result;
+}
+
+static int add_interrupts(struct session *session, struct error *err)
+{
+	static const char *const singles[] = { "nmi:nmi_handler", "signal:signal_deliver" };
+
+	if (add_optional_pair(session, "irq", "irq_handler", strlen("irq_handler"), err) ||
+	    add_optional_pair(session, "irq", "softirq", strlen("softirq"), err) ||
+	    add_pairs_of_group(session, "irq_vectors", err) ||
+	    add_pairs_of_group(session, "ipi", err))
+		return -1;
+	for (size_t i = 0; i < COUNT_OF(singles); i++)
+		if (!add_tracepoint(session, singles[i], err) && is_fatal(err))
+			return -1;
+	if (session->target.kind == TARGET_CPUS)
+		add_tracepoint(session, "power:cpu_frequency", err);
+	return 0;
+}
+
+/* No tracepoint ends a page fault, but one of two counters ticks there. */
+static int add_faults(struct session *session, bool user_only, struct error *err)
+{
+	static const struct {
+		const char *name;
+		uint64_t counter;
+	} faults[] = { { "minor-faults", PERF_COUNT_SW_PAGE_FAULTS_MIN },
+		       { "major-faults", PERF_COUNT_SW_PAGE_FAULTS_MAJ },
+		       { "page-faults", PERF_COUNT_SW_PAGE_FAULTS } };
+
+	for (size_t i = 0; i < COUNT_OF(faults); i++) {
+		struct event_request request = {
+			.name = faults[i].name,
+			.attr = { .type = PERF_TYPE_SOFTWARE,
+				  .config = faults[i].counter,
+				  .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR,
+				  .exclude_kernel = user_only,
+				  .exclude_hv = 1 },
+		};
+
+		if (!events_add(&session->events, &request, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int add_kernel_events(struct session *session, struct error *err)
+{
+	if (add_faults(session, false, err) || add_interrupts(session, err))
+		return -1;
+	scheduler_add_wakeups(session, err);
+	if (!session->wakers_known)
+		session_note(session, "wakers are unknown: %s", err->message);
+	scheduler_add_reasons(session);
+	return 0;
+}
+
+static int open_soft(struct session *session, void **state, struct error *err)
+{
+	const struct record_options *options = session->options;
+	bool wants_kernel = options->scope.scope != SCOPE_USER;
+
+	(void)state;
+	session->data_size = session_buffer_size(session);
+	if (scheduler_add_switches(session, err))
+		return -1;
+	if (wants_kernel &&
+	    add_pair(session, "raw_syscalls:sys_enter", "raw_syscalls:sys_exit", err))
+		return add_kernel_events(session, err);
+	if (wants_kernel && is_fatal(err))
+		return -1;
+	session->scope = SCOPE_USER;
+	session_note(session,
+		     "only page faults and context switches are recorded; system calls and "
+		     "interrupts are missing, and wakers are unknown: %s",
+		     wants_kernel ? err->message : "without a trace unit, they need --scope all");
+	return add_faults(session, true, err);
+}
+
+const struct record_source source_soft = { "soft", { .open = open_soft } };

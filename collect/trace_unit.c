@@ -1,0 +1,379 @@
+#include "collect/trace_unit.h"
+
+#include <errno.h>
+
+#include "collect/core.h"
+#include "collect/rights.h"
+#include "collect/scheduler.h"
+
+/* How often a sink without an interrupt is emptied: at first, and at most. */
+#define FIRST_DRAIN_INTERVAL_NS ((int64_t)100000000)
+#define LEAST_DRAIN_INTERVAL_NS ((int64_t)5000000)
+/* How often a unit that the kernel has stopped, and that has written nothing, is tried again. */
+#define RETRY_INTERVAL_NS ((int64_t)100000000)
+
+enum { WRAP_PROBE_SIZE = 4096, LEAST_RECORDS_SIZE = 256 << 10 };
+
+struct unit {
+	struct session *session;
+	const struct trace_recorder *recorder;
+	struct unit_request request;
+	struct unit_setup setup;
+	const struct event *event;
+	bool paused, draining;
+	int64_t drain_interval, last_drain, last_retry;
+
+	/* Of the current recording. */
+	VEC(struct aux_hw_id) hw_ids;
+	uint64_t info_offset, trace_bytes;
+	bool refused;
+};
+
+static uint64_t find_symbol(void *context, const char *name, uint64_t *size)
+{
+	struct session *session = context;
+	struct error ignored;
+
+	kernel_copy_symbols(&session->core->kernel, session->events.gateway, &ignored);
+	return kernel_copy_find(&session->core->kernel, name, size);
+}
+
+static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
+{
+	VEC_FREE(unit->setup.notes);
+	unit->setup = (struct unit_setup){ 0 };
+	unit->request.scope = scope;
+	if (unit->recorder->configure(&unit->request, &unit->setup, err))
+		return -1;
+
+	struct event_request request = {
+		.name = unit->setup.name,
+		.attr = unit->setup.attr,
+		.route = unit->recorder->needs_notices ? ROUTE_STATE : ROUTE_TRACE,
+		.filter = *unit->setup.filter ? unit->setup.filter : NULL,
+		.has_aux = true,
+	};
+
+	unit->event = events_add(&unit->session->events, &request, err);
+	if (!unit->event && err->errnum == EBUSY)
+		return error_set(err, EBUSY, "%s is busy: %s", unit->recorder->title,
+				 unit->recorder->why_busy);
+	return unit->event ? 0 : -1;
+}
+
+static int open_in_best_scope(struct unit *unit, struct error *err)
+{
+	struct scope_choice choice = unit->session->options->scope;
+	struct error refusal;
+
+	if (!open_in_scope(unit, choice.scope, err))
+		return 0;
+	if (choice.chosen || (err->errnum != EACCES && err->errnum != EPERM))
+		return -1;
+	refusal = *err;
+	if (open_in_scope(unit, SCOPE_USER, err))
+		return -1;
+	session_note(unit->session, "only user mode is traced, so system calls have no names: %s",
+		     refusal.message);
+	return 0;
+}
+
+static int open_unit(struct session *session, void **state, struct error *err)
+{
+	const struct record_options *options = session->options;
+	struct unit *unit = xcalloc(1, sizeof *unit);
+
+	*state = unit;
+	unit->session = session;
+	unit->recorder = session->core->unit;
+	unit->drain_interval = FIRST_DRAIN_INTERVAL_NS;
+	unit->request = (struct unit_request){
+		.root = "",
+		.cpus = &session->target.cpus,
+		.cpu_wide = session->target.kind == TARGET_CPUS,
+		.host_pids = rights_read().host_pids,
+		.resolution = options->resolution,
+		.ring_size = options->ring_size,
+		.sink = options->sink,
+		.find_symbol = find_symbol,
+		.symbols = session,
+	};
+	if (!pmu_find(&unit->request.pmu, "/sys", unit->recorder->pmu))
+		return error_set(err, ENODEV, "this machine shows no %s: %s", unit->recorder->title,
+				 unit->recorder->why_absent);
+	if (open_in_best_scope(unit, err) || scheduler_add_switches(session, err))
+		return -1;
+	VEC_EACH(note, unit->setup.notes)
+		session_note(session, "%s", *note);
+	scheduler_add_wakeups(session, err);
+	if (!session->wakers_known)
+		session_note(session, "wakers are unknown: %s", err->message);
+	session->scope = unit->setup.scope;
+	session->has_ptwrite = unit->setup.has_ptwrite;
+	session->aux_size = session_buffer_size(session);
+	/* In a ring, the switches must reach back at least as far as the trace. */
+	session->data_size =
+		MAX(session->aux_size / (options->ring_size ? 2 : 8), LEAST_RECORDS_SIZE);
+	return 0;
+}
+
+static int start_unit(void *state, struct error *err)
+{
+	struct unit *unit = state;
+
+	(void)err;
+	if (!session_now(unit->session))
+		session_note(unit->session,
+			     "the kernel does not say how the trace's clock relates to its own, so "
+			     "times are fitted or left in ticks, and wall-clock time is unknown");
+	if (unit->setup.needs_timer && !unit->request.ring_size)
+		session_wake_every(unit->session, unit->drain_interval);
+	return 0;
+}
+
+static void pack_time_conv(const struct time_conv *conv, struct packer *out)
+{
+	size_t begin = pack_record_begin(out, PERF_TOOL_TIME_CONV, 0);
+	const uint64_t words[] = { conv->shift,	 conv->mult, conv->zero,
+				   conv->cycles, conv->mask, 1 | (uint64_t)conv->narrow << 8 };
+
+	pack_bytes(out, words, sizeof words);
+	pack_record_end(out, begin);
+}
+
+/* perf numbers the AUX buffers from 0. */
+static uint32_t buffer_index(const struct unit *unit, int cpu)
+{
+	uint32_t index = 0;
+
+	for (int below = 0; below < cpu; below++)
+		index += cpu_list_has(unit->request.cpus, below);
+	return index;
+}
+
+static void pack_id_index(const struct unit *unit, struct packer *out)
+{
+	enum { ENTRIES_PER_RECORD = 1024 };
+	size_t count = unit->event->descriptors.count;
+
+	for (size_t first = 0; first < count; first += ENTRIES_PER_RECORD) {
+		size_t begin = pack_record_begin(out, PERF_TOOL_ID_INDEX, 0);
+		size_t end = MIN(first + ENTRIES_PER_RECORD, count);
+
+		pack_u64(out, end - first);
+		for (size_t i = first; i < end; i++) {
+			const struct descriptor *entry = &unit->event->descriptors.items[i];
+			const int64_t words[] = { (int64_t)entry->id,
+						  buffer_index(unit, entry->cpu), entry->cpu,
+						  entry->tid };
+
+			pack_bytes(out, words, sizeof words);
+		}
+		pack_record_end(out, begin);
+	}
+}
+
+static struct time_conv read_time_conv(const struct unit *unit)
+{
+	return ring_time_conv(&unit->session->core->buffers.rings.items[0]);
+}
+
+static void pack_info(const struct unit *unit, struct packer *out)
+{
+	struct unit_facts facts = { read_time_conv(unit), unit->hw_ids.items, unit->hw_ids.count };
+	size_t begin = pack_record_begin(out, PERF_TOOL_AUXTRACE_INFO, 0);
+
+	pack_u64(out, unit->recorder->auxtrace_type);
+	unit->recorder->describe(&unit->request, &unit->setup, &facts, out);
+	pack_record_end(out, begin);
+}
+
+static int begin_unit(void *state, struct recording *recording, struct error *err)
+{
+	struct unit *unit = state;
+	struct time_conv conv = read_time_conv(unit);
+	struct packer records = { 0 };
+
+	(void)err;
+	unit->hw_ids.count = unit->trace_bytes = 0;
+	if (conv.known)
+		pack_time_conv(&conv, &records);
+	pack_id_index(unit, &records);
+	unit->info_offset = recording->data.size + records.bytes.count;
+	pack_info(unit, &records);
+	perf_write(&recording->data, packed(&records));
+	packer_free(&records);
+	return 0;
+}
+
+/* With the real IDs in its header too, a perf from before these records decodes the trace. */
+static void see_hw_id(struct unit *unit, struct recording *recording, struct aux_hw_id id)
+{
+	struct packer info = { 0 };
+
+	VEC_PUSH(unit->hw_ids, id);
+	pack_info(unit, &info);
+	perf_writer_patch(&recording->data, unit->info_offset, packed(&info));
+	packer_free(&info);
+}
+
+static void drain_sooner(struct unit *unit)
+{
+	if (!unit->setup.needs_timer || unit->request.ring_size)
+		return;
+	unit->drain_interval = MAX(unit->drain_interval / 2, LEAST_DRAIN_INTERVAL_NS);
+	session_wake_every(unit->session, unit->drain_interval);
+}
+
+static void see_notice(struct unit *unit, struct aux_change notice)
+{
+	const uint64_t gaps =
+		PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION;
+	bool truncated = notice.flags & PERF_AUX_FLAG_TRUNCATED;
+
+	unit->session->trace_gaps += (notice.flags & gaps) != 0;
+	unit->refused |= truncated && !notice.size;
+	if (notice.flags & PERF_AUX_FLAG_PARTIAL)
+		session_note(unit->session,
+			     "this CPU cannot trace while virtual machines run on it, "
+			     "so the trace has gaps; stop them, or unload kvm_intel");
+	if (notice.size && (truncated || notice.size > unit->session->core->buffers.sizes.aux / 2))
+		drain_sooner(unit);
+}
+
+static void see_record(void *state, struct recording *recording, const struct live_record *record)
+{
+	if (record->type == PERF_RECORD_AUX)
+		see_notice(state, live_record_aux(record));
+	else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size)
+		see_hw_id(state, recording,
+			  (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
+}
+
+/* A shared sink hands over its trace only when the last CPU that feeds it stops. */
+static void wake_unit(void *state)
+{
+	struct unit *unit = state;
+
+	unit->draining = unit->setup.needs_timer && !unit->request.ring_size && !unit->paused &&
+			 clock_ns(CLOCK_MONOTONIC) - unit->last_drain >= unit->drain_interval;
+	if (unit->draining)
+		event_disable(unit->event);
+}
+
+static void pause_unit(void *state, bool paused)
+{
+	struct unit *unit = state;
+
+	unit->paused = paused;
+	if (paused)
+		event_disable(unit->event);
+	else
+		event_enable(unit->event, -1);
+}
+
+static void write_trace(struct unit *unit, struct recording *recording, const struct ring *ring,
+			uint64_t from, uint64_t to)
+{
+	struct perf_auxtrace header = { .offset = from,
+					.reference = unit->recorder->read_counter(),
+					.index = buffer_index(unit, ring->cpu),
+					.tid = unit->request.cpu_wide ? -1
+								      : unit->session->target.pid,
+					.cpu = ring->cpu };
+	struct bytes runs[2];
+
+	if (from == to)
+		return;
+	ring_area_read(&ring->aux, from, to, runs);
+	perf_write_auxtrace(&recording->data, header, runs[0], runs[1]);
+	unit->trace_bytes += to - from;
+}
+
+/* The buffer began as zeros, so anything else beyond the head is from an earlier lap. */
+static bool has_wrapped(const struct ring_area *aux, uint64_t head)
+{
+	for (uint64_t at = MAX(head, aux->size - WRAP_PROBE_SIZE); at < aux->size; at++)
+		if (aux->data[at])
+			return true;
+	return false;
+}
+
+static void dump_trace(struct unit *unit, struct recording *recording, const struct ring *ring)
+{
+	uint64_t head = ring_aux_head(ring), size = ring->aux.size;
+
+	if (unit->recorder->head_wraps) {
+		head &= size - 1;
+		head += has_wrapped(&ring->aux, head) ? size : 0;
+	}
+	write_trace(unit, recording, ring, head - MIN(head, size), head);
+}
+
+/* The kernel disables an event whose buffer is full, and does not always say so. */
+static void stream_trace(struct unit *unit, struct recording *recording, struct ring *ring)
+{
+	uint64_t tail = ring->page->aux_tail, head = ring_aux_head(ring);
+
+	if (head == tail)
+		return;
+	write_trace(unit, recording, ring, tail, head);
+	ring_release_aux(ring, head);
+	if (!unit->paused && !unit->draining)
+		event_enable(unit->event, ring->cpu);
+}
+
+static int save_unit(void *state, struct recording *recording, struct error *err)
+{
+	struct unit *unit = state;
+
+	(void)err;
+	VEC_EACH(ring, unit->session->core->buffers.rings) {
+		if (ring->has_aux && unit->request.ring_size)
+			dump_trace(unit, recording, ring);
+		else if (ring->has_aux)
+			stream_trace(unit, recording, ring);
+	}
+
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (!unit->paused && (unit->draining || now - unit->last_retry >= RETRY_INTERVAL_NS)) {
+		event_enable(unit->event, -1);
+		unit->last_retry = now;
+	}
+	if (unit->draining)
+		unit->last_drain = now;
+	return 0;
+}
+
+static int end_unit(void *state, struct recording *recording, struct error *err)
+{
+	struct unit *unit = state;
+
+	(void)recording;
+	if (unit->trace_bytes || !unit->refused)
+		return 0;
+	return error_set(err, EBUSY, "%s would not start, so the recording has no trace: %s",
+			 unit->recorder->title, unit->recorder->why_busy);
+}
+
+static void close_unit(void *state)
+{
+	struct unit *unit = state;
+
+	VEC_FREE(unit->setup.notes);
+	VEC_FREE(unit->hw_ids);
+	free(unit);
+}
+
+const struct record_hook trace_unit_hook = {
+	.open = open_unit,
+	.start = start_unit,
+	.begin = begin_unit,
+	.see = see_record,
+	.wake = wake_unit,
+	.pause = pause_unit,
+	.save = save_unit,
+	.end = end_unit,
+	.close = close_unit,
+};
