@@ -95,7 +95,7 @@ def close_entry(stack, row, ts):
 
 
 def forget_untraced(stacks, running, follows_tasks):
-    """The trace stops, so what is open may end unseen."""
+    """Untraced time begins or ends, in which what is open may end unseen."""
     innermost = running[-1] if running else None
     if innermost and innermost.name == "nmi":  # The PT driver's own pause.
         return
@@ -112,7 +112,7 @@ def read(path, follows_tasks=False):
         on_x86 = "perf_ns" in table.fieldnames
         rows = [(int(row["perf_ns" if on_x86 else "ns"]), row) for row in table]
     rows.sort(key=lambda pair: pair[0])
-    entries, stacks, stopped = [], defaultdict(list), set()
+    entries, stacks = [], defaultdict(list)
     for ts, row in rows:
         stack = stacks[int(row["tid"]) or -1 - int(row["cpu"])]
         if entry := (x86_entry if on_x86 else arm64_entry)(row, ts):
@@ -124,10 +124,7 @@ def read(path, follows_tasks=False):
             stack[-1].named_at = ts
         elif row["kind"] in ("sysret", "iret", "eret"):
             close_entry(stack, row, ts)
-        elif row["kind"] == "trace_off":
-            stopped.add(row["cpu"])
-            forget_untraced(stacks, stack, follows_tasks)
-        elif row["kind"] == "trace_on" and row["cpu"] in stopped:
+        elif row["kind"] in ("trace_off", "trace_on"):
             forget_untraced(stacks, stack, follows_tasks)
     return "x86_64" if on_x86 else "arm64", entries
 
