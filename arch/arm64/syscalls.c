@@ -335,10 +335,19 @@ static const char *const arm64_from_424[] = { "pidfd_send_signal",
 					      "lsm_get_self_attr",
 					      "lsm_set_self_attr",
 					      "lsm_list_modules",
-					      "mseal" };
+					      "mseal",
+					      "setxattrat",
+					      "getxattrat",
+					      "listxattrat",
+					      "removexattrat",
+					      "open_tree_attr",
+					      "file_getattr",
+					      "file_setattr",
+					      "listns",
+					      "rseq_slice_yield" };
 
 const struct syscall_range arm64_syscalls[] = { { 0, 295, arm64_from_0 },
-						{ 424, 39, arm64_from_424 },
+						{ 424, 48, arm64_from_424 },
 						{ 0 } };
 
 const struct handler_alias arm64_handlers[] = {
@@ -808,12 +817,21 @@ static const char *const arm_from_0[] = { "restart_syscall",
 					  "lsm_get_self_attr",
 					  "lsm_set_self_attr",
 					  "lsm_list_modules",
-					  "mseal" };
+					  "mseal",
+					  "setxattrat",
+					  "getxattrat",
+					  "listxattrat",
+					  "removexattrat",
+					  "open_tree_attr",
+					  "file_getattr",
+					  "file_setattr",
+					  "listns",
+					  "rseq_slice_yield" };
 
 static const char *const arm_from_983041[] = { "breakpoint", "cacheflush", "usr26",
 					       "usr32",	     "set_tls",	   "get_tls" };
 
-const struct syscall_range arm_syscalls[] = { { 0, 463, arm_from_0 },
+const struct syscall_range arm_syscalls[] = { { 0, 472, arm_from_0 },
 					      { 983041, 6, arm_from_983041 },
 					      { 0 } };
 

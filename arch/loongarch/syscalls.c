@@ -320,7 +320,7 @@ static const char *const loongarch64_from_424[] = { "pidfd_send_signal",
 						    "landlock_create_ruleset",
 						    "landlock_add_rule",
 						    "landlock_restrict_self",
-						    NULL,
+						    "memfd_secret",
 						    "process_mrelease",
 						    "futex_waitv",
 						    "set_mempolicy_home_node",
@@ -335,10 +335,19 @@ static const char *const loongarch64_from_424[] = { "pidfd_send_signal",
 						    "lsm_get_self_attr",
 						    "lsm_set_self_attr",
 						    "lsm_list_modules",
-						    "mseal" };
+						    "mseal",
+						    "setxattrat",
+						    "getxattrat",
+						    "listxattrat",
+						    "removexattrat",
+						    "open_tree_attr",
+						    "file_getattr",
+						    "file_setattr",
+						    "listns",
+						    "rseq_slice_yield" };
 
 const struct syscall_range loongarch64_syscalls[] = { { 0, 295, loongarch64_from_0 },
-						      { 424, 39, loongarch64_from_424 },
+						      { 424, 48, loongarch64_from_424 },
 						      { 0 } };
 
 const struct handler_alias loongarch64_handlers[] = {

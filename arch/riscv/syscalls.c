@@ -335,10 +335,19 @@ static const char *const riscv64_from_424[] = { "pidfd_send_signal",
 						"lsm_get_self_attr",
 						"lsm_set_self_attr",
 						"lsm_list_modules",
-						"mseal" };
+						"mseal",
+						"setxattrat",
+						"getxattrat",
+						"listxattrat",
+						"removexattrat",
+						"open_tree_attr",
+						"file_getattr",
+						"file_setattr",
+						"listns",
+						"rseq_slice_yield" };
 
 const struct syscall_range riscv64_syscalls[] = { { 0, 295, riscv64_from_0 },
-						  { 424, 39, riscv64_from_424 },
+						  { 424, 48, riscv64_from_424 },
 						  { 0 } };
 
 const struct handler_alias riscv64_handlers[] = {

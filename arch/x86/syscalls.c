@@ -337,7 +337,7 @@ static const char *const x86_64_from_0[] = { "read",
 					     "io_pgetevents",
 					     "rseq",
 					     "uretprobe",
-					     NULL,
+					     "uprobe",
 					     NULL,
 					     NULL,
 					     NULL,
@@ -463,9 +463,18 @@ static const char *const x86_64_from_0[] = { "read",
 					     "lsm_get_self_attr",
 					     "lsm_set_self_attr",
 					     "lsm_list_modules",
-					     "mseal" };
+					     "mseal",
+					     "setxattrat",
+					     "getxattrat",
+					     "listxattrat",
+					     "removexattrat",
+					     "open_tree_attr",
+					     "file_getattr",
+					     "file_setattr",
+					     "listns",
+					     "rseq_slice_yield" };
 
-const struct syscall_range x86_64_syscalls[] = { { 0, 463, x86_64_from_0 }, { 0 } };
+const struct syscall_range x86_64_syscalls[] = { { 0, 472, x86_64_from_0 }, { 0 } };
 
 const struct handler_alias x86_64_handlers[] = { { "newfstat", "fstat" },
 						 { "newlstat", "lstat" },
@@ -937,9 +946,18 @@ static const char *const i386_from_0[] = { "restart_syscall",
 					   "lsm_get_self_attr",
 					   "lsm_set_self_attr",
 					   "lsm_list_modules",
-					   "mseal" };
+					   "mseal",
+					   "setxattrat",
+					   "getxattrat",
+					   "listxattrat",
+					   "removexattrat",
+					   "open_tree_attr",
+					   "file_getattr",
+					   "file_setattr",
+					   "listns",
+					   "rseq_slice_yield" };
 
-const struct syscall_range i386_syscalls[] = { { 0, 463, i386_from_0 }, { 0 } };
+const struct syscall_range i386_syscalls[] = { { 0, 472, i386_from_0 }, { 0 } };
 
 const struct handler_alias i386_handlers[] = {
 	{ "adjtimex_time32", "adjtimex" },
