@@ -35,7 +35,7 @@ def count_unittest(output):
 def run_suite(path):
     in_python = path.suffix == ".py"
     command = [sys.executable, "-B", "-m", "unittest", "-v", path.stem] if in_python else [path]
-    search_path = os.pathsep.join([str(TESTS), str(TESTS / "cli")])
+    search_path = os.pathsep.join([str(TESTS), str(path.parent)])
     began = time.monotonic()
     done = subprocess.run(["timeout", str(SUITE_TIMEOUT_S), *command], stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",

@@ -16,23 +16,6 @@ struct selecting {
 	struct idmap tids;
 };
 
-static void clip(const struct selection *selection, int64_t *ts, int64_t *dur)
-{
-	if (selection->windowed) {
-		int64_t end = MIN(*ts + *dur, selection->to);
-
-		*ts = MAX(*ts, selection->from);
-		*dur = end - *ts;
-	}
-}
-
-static bool selects(const struct selection *selection, int32_t cpu, int32_t tid, int64_t ts,
-		    int64_t dur)
-{
-	return selection_has_time(selection, ts, dur) && selection_has_cpu(selection, cpu) &&
-	       selection_has_tid(selection, tid);
-}
-
 static void mention(struct selecting *s, int32_t tid)
 {
 	idmap_put(&s->tids, (uint32_t)tid, 1);
@@ -48,19 +31,16 @@ static void select_track(struct selecting *s, const struct track *track)
 		if (!track_span(s->whole, track, i, &span))
 			continue;
 
-		bool chosen = selects(s->selection, span.cpu, span.tid, span.ts, span.dur);
+		bool chosen = selection_has(s->selection, span.cpu, span.tid, span.ts, span.dur);
 		int64_t whole_dur = span.dur;
 
 		if (chosen) {
-			clip(s->selection, &span.ts, &span.dur);
+			selection_clip(s->selection, &span.ts, &span.dur);
 			track_append(&copy, &span);
 			mention(s, span.tid);
 		}
-		if (chosen && track->work.count) {
-			while (copy.work.count < copy.spans.count)
-				VEC_PUSH(copy.work, (struct span_work){ 0 });
-			copy.work.items[copy.spans.count - 2] = track->work.items[i];
-		}
+		if (chosen && track->work.count)
+			track_set_last_work(&copy, track->work.items[i]);
 		if (span.op) {
 			s->kept[span.op - 1].any |= chosen;
 			s->kept[span.op - 1].partial |= !chosen || span.dur != whole_dur;
@@ -79,7 +59,8 @@ static void select_ops(struct selecting *s)
 		if (!kept->any)
 			continue;
 		op.flags |= kept->partial ? OP_PARTIAL : 0;
-		op.flags |= selects(s->selection, op.cpu, op.tid, op.ts, 0) ? 0 : OP_UNSELECTED;
+		op.flags |=
+			selection_has(s->selection, op.cpu, op.tid, op.ts, 0) ? 0 : OP_UNSELECTED;
 		VEC_PUSH(s->part->ops, op);
 		VEC_PUSH(s->part->op_ids, op_id(s->whole, ref));
 		kept->ref = (op_ref)s->part->ops.count;
@@ -95,15 +76,15 @@ static void select_ops(struct selecting *s)
 static void select_scheduling(struct selecting *s)
 {
 	VEC_EACH(wakeup, s->whole->wakeups) {
-		if (selects(s->selection, wakeup->cpu, wakeup->tid, wakeup->ts, 0) ||
-		    selects(s->selection, wakeup->cpu, wakeup->target, wakeup->ts, 0)) {
+		if (selection_has(s->selection, wakeup->cpu, wakeup->tid, wakeup->ts, 0) ||
+		    selection_has(s->selection, wakeup->cpu, wakeup->target, wakeup->ts, 0)) {
 			VEC_PUSH(s->part->wakeups, *wakeup);
 			mention(s, wakeup->tid);
 			mention(s, wakeup->target);
 		}
 	}
 	VEC_EACH(out, s->whole->switch_outs) {
-		if (selects(s->selection, out->cpu, out->tid, out->ts, 0))
+		if (selection_has(s->selection, out->cpu, out->tid, out->ts, 0))
 			VEC_PUSH(s->part->switch_outs, *out);
 	}
 }
@@ -116,13 +97,12 @@ static void select_marks(struct selecting *s)
 		if (!selection_has_time(s->selection, mark->ts, mark->dur) ||
 		    !selection_has_tid(s->selection, mark->tid))
 			continue;
-		clip(s->selection, &copy.ts, &copy.dur);
-		copy.cut |= copy.dur != mark->dur;
+		copy.cut |= selection_clip(s->selection, &copy.ts, &copy.dur);
 		VEC_PUSH(s->part->marks, copy);
 		mention(s, mark->tid);
 	}
 	VEC_EACH(sample, s->whole->samples) {
-		if (selects(s->selection, sample->cpu, sample->tid, sample->ts, 0)) {
+		if (selection_has(s->selection, sample->cpu, sample->tid, sample->ts, 0)) {
 			VEC_PUSH(s->part->samples, *sample);
 			mention(s, sample->tid);
 		}

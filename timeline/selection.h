@@ -39,6 +39,25 @@ static inline bool selection_has_time(const struct selection *selection, int64_t
 	       (ts < selection->to && (ts >= selection->from || ts + dur > selection->from));
 }
 
+static inline bool selection_has(const struct selection *selection, int32_t cpu, int32_t tid,
+				 int64_t ts, int64_t dur)
+{
+	return selection_has_time(selection, ts, dur) && selection_has_cpu(selection, cpu) &&
+	       selection_has_tid(selection, tid);
+}
+
+/* Clips something that touches the window, and returns whether that changed it. */
+static inline bool selection_clip(const struct selection *selection, int64_t *ts, int64_t *dur)
+{
+	int64_t whole = *dur, end = MIN(*ts + *dur, selection->to);
+
+	if (selection->windowed) {
+		*ts = MAX(*ts, selection->from);
+		*dur = end - *ts;
+	}
+	return *dur != whole;
+}
+
 /*
  * A new timeline with only the selected part, clipped to the window. It borrows names, ops' details
  * and frames from `whole`, so free it first. Ops keep their whole latency and their ids.

@@ -97,6 +97,13 @@ void track_append(struct track *track, const struct span *span)
 	VEC_PUSH(track->spans, packed_hole(span->ts + span->dur));
 }
 
+void track_set_last_work(struct track *track, struct span_work work)
+{
+	while (track->work.count < track->spans.count)
+		VEC_PUSH(track->work, (struct span_work){ 0 });
+	track->work.items[track_length(track) - 1] = work;
+}
+
 static int by_cpu_and_tid(const void *a, const void *b)
 {
 	const struct track *x = a, *y = b;

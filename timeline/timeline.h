@@ -254,6 +254,9 @@ size_t track_seek(const struct track *track, int64_t ts);
  */
 void track_append(struct track *track, const struct span *span);
 
+/* Gives the span that was appended last its work, and earlier ones none if they have none. */
+void track_set_last_work(struct track *track, struct span_work work);
+
 /* The track of a CPU; or, with CPU_UNKNOWN, of that thread. NULL if there is none. */
 const struct track *timeline_track(const struct timeline *timeline, int32_t cpu, int32_t tid);
 

@@ -1,0 +1,15 @@
+/* A provider of calls that a file holds ready-made. */
+#ifndef DECODE_JSON_STORED_CALLS_H
+#define DECODE_JSON_STORED_CALLS_H
+
+#include "timeline/calls.h"
+
+struct stored_calls {
+	struct call_provider provider; /* Its `close` frees the whole struct. */
+	VEC(struct call) calls;	       /* In the order in which they end. */
+	uint64_t instructions;	       /* Of the whole file: a selection cannot divide them. */
+};
+
+struct stored_calls *stored_calls_new(void);
+
+#endif
