@@ -118,3 +118,19 @@ size_t text_length(const char *text)
 		length += (*text & 0xc0) != 0x80;
 	return length;
 }
+
+char *text_shell_word(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=.,:/@%";
+
+	if (*text && !text[strspn(text, plain)])
+		return xstrdup(text);
+
+	char *word = xmalloc(4 * strlen(text) + 3), *to = stpcpy(word, "'");
+
+	for (; *text; text++)
+		to = *text == '\'' ? stpcpy(to, "'\\''") : mempcpy(to, text, 1);
+	memcpy(to, "'", 2);
+	return word;
+}

@@ -19,6 +19,9 @@ void text_put_xml(FILE *to, const char *text);
 char *text_terminal(const char *text);
 void text_put_terminal(FILE *to, const char *text);
 
+/* One word for a POSIX shell, quoted if it must be. The caller frees it. */
+char *text_shell_word(const char *text);
+
 /* The number of characters in valid UTF-8. */
 size_t text_length(const char *text);
 

@@ -86,8 +86,8 @@ static void write_regions(const struct report *report, struct rows *rows)
 		rows_integer(rows, ",\"tid\":", mark->tid);
 		rows_integer(rows, ",\"ts\":", mark->ts);
 		rows_integer(rows, ",\"dur\":", mark->dur);
-		if (mark->request)
-			rows_wide(rows, ",\"request\":", mark->request);
+		if (mark_request(mark))
+			rows_wide(rows, ",\"request\":", mark_request(mark));
 		rows_text(rows, "}");
 	}
 	rows_close_array(rows);

@@ -177,8 +177,8 @@ static void print_worst_regions(const struct report *report, FILE *to)
 		table_cell(&table, "%s", shown_name(report->timeline, mark->name));
 		thread_cell(&table, report->timeline, mark->tid, mark->ts);
 		time_cell(&table, report->timeline, mark->ts);
-		if (mark->request)
-			table_cell(&table, "%" PRIu64, mark->request);
+		if (mark_request(mark))
+			table_cell(&table, "%" PRIu64, mark_request(mark));
 		else
 			table_cell(&table, "-");
 	}

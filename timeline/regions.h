@@ -23,6 +23,12 @@ static inline bool mark_is_timed(const struct mark *mark)
 	return mark->type == MARK_REGION || mark->type == MARK_ASYNC;
 }
 
+/* The request that a mark is, or is part of; 0 for none. */
+static inline uint64_t mark_request(const struct mark *mark)
+{
+	return mark->type == MARK_ASYNC ? (uint64_t)mark->value : mark->request;
+}
+
 /* Free the result with region_stats_free. */
 struct region_stats region_stats_of(const struct timeline *timeline);
 void region_stats_free(struct region_stats *stats);

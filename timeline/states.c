@@ -22,6 +22,8 @@ struct walk {
 	VEC(struct history) threads;
 	struct idmap thread_of;
 	size_t next_wakeup, next_switch_out;
+	int32_t only_tid; /* Or TID_UNKNOWN, for all. */
+	int64_t from, to;
 };
 
 static struct history *history_of(struct walk *walk, int32_t tid)
@@ -66,6 +68,21 @@ static void catch_up(struct walk *walk, int64_t ts)
 	}
 }
 
+static void visit_clipped(const struct walk *walk, struct stint stint)
+{
+	int64_t end = MIN(stint.ts + stint.dur, walk->to);
+
+	stint.ts = MAX(stint.ts, walk->from);
+	stint.dur = end - stint.ts;
+	if (stint.dur > 0 || (!stint.dur && stint.state == STATE_RUNNING))
+		walk->visit(walk->context, &stint);
+}
+
+static bool is_wanted(const struct walk *walk, int32_t tid)
+{
+	return tid > TID_IDLE && (walk->only_tid == TID_UNKNOWN || walk->only_tid == tid);
+}
+
 static void visit_wait(struct walk *walk, const struct history *thread, enum thread_state state,
 		       int64_t from, int64_t to)
 {
@@ -77,8 +94,8 @@ static void visit_wait(struct walk *walk, const struct history *thread, enum thr
 			       .reason = thread->reason,
 			       .wakeup = thread->reason == OFF_PREEMPTED ? NULL : thread->wakeup };
 
-	if (to > from && thread->tid > TID_IDLE)
-		walk->visit(walk->context, &stint);
+	if (is_wanted(walk, thread->tid))
+		visit_clipped(walk, stint);
 }
 
 static void visit_time_off(struct walk *walk, const struct history *thread, int64_t until)
@@ -110,7 +127,8 @@ static size_t visit_run(struct walk *walk, uint32_t track_index, size_t first)
 	const struct packed_span *spans = walk->timeline->tracks.items[track_index].spans.items;
 	size_t end = first + 1;
 
-	while (runs_a_thread(&spans[end]) && spans[end].tid == spans[first].tid)
+	while (runs_a_thread(&spans[end]) && spans[end].tid == spans[first].tid &&
+	       spans[end].ts <= walk->to)
 		end++;
 	catch_up(walk, spans[first].ts);
 
@@ -120,13 +138,13 @@ static size_t visit_run(struct walk *walk, uint32_t track_index, size_t first)
 	const struct packed_span *last = &spans[end - 1];
 
 	visit_time_off(walk, thread, from);
-	walk->visit(walk->context, &(struct stint){ .ts = from,
-						    .dur = to - from,
-						    .tid = thread->tid,
-						    .state = STATE_RUNNING,
-						    .track = track_index,
-						    .first = first,
-						    .length = end - first });
+	visit_clipped(walk, (struct stint){ .ts = from,
+					    .dur = to - from,
+					    .tid = thread->tid,
+					    .state = STATE_RUNNING,
+					    .track = track_index,
+					    .first = first,
+					    .length = end - first });
 	*thread = (struct history){ .tid = thread->tid,
 				    .has_run = true,
 				    .off_since = to,
@@ -135,39 +153,94 @@ static size_t visit_run(struct walk *walk, uint32_t track_index, size_t first)
 	return end;
 }
 
-static bool seek_run(const struct track *track, size_t *position)
+static bool seek_run(const struct walk *walk, const struct track *track, size_t *position)
 {
-	while (*position < track_length(track) && !runs_a_thread(&track->spans.items[*position]))
-		++*position;
-	return *position < track_length(track);
+	for (; *position < track_length(track); ++*position) {
+		const struct packed_span *span = &track->spans.items[*position];
+
+		if (span->ts > walk->to)
+			break;
+		if (runs_a_thread(span) && is_wanted(walk, span->tid))
+			return true;
+	}
+	return false;
 }
 
-void timeline_each_stint(const struct timeline *timeline, stint_visitor *visit, void *context)
+static void walk_from(struct walk *walk, int64_t start)
 {
-	struct walk walk = { .timeline = timeline, .visit = visit, .context = context };
+	const struct timeline *timeline = walk->timeline;
 	const struct track *tracks = timeline->tracks.items;
-	size_t *positions = xcalloc(timeline->tracks.count, sizeof *positions);
+	size_t *positions = xcalloc(timeline->tracks.count, sizeof *positions), at;
 	struct heap heap = { 0 };
 
-	for (size_t i = 0; i < timeline->tracks.count; i++)
-		if (seek_run(&tracks[i], &positions[i]))
+	BISECT(at, timeline->wakeups.count, timeline->wakeups.items[at].ts >= start);
+	walk->next_wakeup = at;
+	BISECT(at, timeline->switch_outs.count, timeline->switch_outs.items[at].ts >= start);
+	walk->next_switch_out = at;
+	for (size_t i = 0; i < timeline->tracks.count; i++) {
+		positions[i] = track_seek(&tracks[i], start - 1);
+		if (seek_run(walk, &tracks[i], &positions[i]))
 			heap_push(&heap, tracks[i].spans.items[positions[i]].ts, i);
+	}
 	while (heap.entries.count) {
 		size_t i = heap.entries.items[0].source;
 
-		positions[i] = visit_run(&walk, (uint32_t)i, positions[i]);
-		if (seek_run(&tracks[i], &positions[i]))
+		positions[i] = visit_run(walk, (uint32_t)i, positions[i]);
+		if (seek_run(walk, &tracks[i], &positions[i]))
 			heap_advance(&heap, tracks[i].spans.items[positions[i]].ts);
 		else
 			heap_pop(&heap);
 	}
-	catch_up(&walk, timeline->end);
-	VEC_EACH(thread, walk.threads) {
+	catch_up(walk, walk->to);
+	VEC_EACH(thread, walk->threads) {
 		if (thread->has_run && thread->switched_out)
-			visit_time_off(&walk, thread, timeline->end);
+			visit_time_off(walk, thread, walk->to);
 	}
 	VEC_FREE(heap.entries);
-	VEC_FREE(walk.threads);
-	idmap_free(&walk.thread_of);
+	VEC_FREE(walk->threads);
+	idmap_free(&walk->thread_of);
 	free(positions);
+}
+
+void timeline_each_stint(const struct timeline *timeline, stint_visitor *visit, void *context)
+{
+	struct walk walk = { timeline, visit, context, .only_tid = TID_UNKNOWN,
+			     .to = timeline->end };
+
+	walk_from(&walk, 0);
+}
+
+static bool runs_at(const struct timeline *timeline, int32_t tid, int64_t ts)
+{
+	VEC_EACH(track, timeline->tracks) {
+		size_t at = track_seek(track, ts);
+
+		if (at < track_length(track) && track->spans.items[at].ts <= ts &&
+		    track->spans.items[at].tid == tid && runs_a_thread(&track->spans.items[at]))
+			return true;
+	}
+	return false;
+}
+
+/* A wait that is under way at `ts` is explained by how it began. */
+static int64_t start_of_wait(const struct timeline *timeline, int32_t tid, int64_t ts)
+{
+	const struct switch_out *outs = timeline->switch_outs.items;
+	size_t after;
+
+	if (runs_at(timeline, tid, ts))
+		return ts;
+	BISECT(after, timeline->switch_outs.count, outs[after].ts > ts);
+	while (after && outs[after - 1].tid != tid)
+		after--;
+	return after ? outs[after - 1].ts : ts;
+}
+
+void thread_each_stint(const struct timeline *timeline, int32_t tid, int64_t from, int64_t to,
+		       stint_visitor *visit, void *context)
+{
+	struct walk walk = { timeline, visit, context, .only_tid = tid, .from = from, .to = to };
+
+	if (tid > TID_IDLE)
+		walk_from(&walk, start_of_wait(timeline, tid, from));
 }

@@ -35,4 +35,11 @@ typedef void stint_visitor(void *context, const struct stint *stint);
  */
 void timeline_each_stint(const struct timeline *timeline, stint_visitor *visit, void *context);
 
+/*
+ * The same for one thread, clipped to a window, at the cost of what the window holds. A RUNNING
+ * stint keeps all of its positions.
+ */
+void thread_each_stint(const struct timeline *timeline, int32_t tid, int64_t from, int64_t to,
+		       stint_visitor *visit, void *context);
+
 #endif

@@ -1,0 +1,139 @@
+#include <errno.h>
+
+#include "base/output.h"
+#include "cli/load.h"
+#include "render/explanation.h"
+
+struct chosen_id {
+	bool given;
+	uint64_t value;
+};
+
+struct settings {
+	struct chosen_id op, request;
+	const char *name, *output;
+	unsigned rank;
+	bool json;
+	struct load load;
+};
+
+static int set_id(void *field, const char *value, struct error *err)
+{
+	char *end;
+
+	errno = 0;
+	*(struct chosen_id *)field = (struct chosen_id){ true, strtoull(value, &end, 10) };
+	if (errno || end == value || *end)
+		return error_usage(err, "'%s' is not a number; 'hwtrace report' lists them", value);
+	return 0;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct flag flags[] = {
+	{ "name", 0, "NAME", "The slowest region or operation with this name.", flag_text,
+	  AT(name) },
+	{ "rank", 0, "N", "The Nth slowest, not the slowest.", flag_count, AT(rank) },
+	{ "op", 0, "ID", "This operation, as the report and the JSON number it.", set_id, AT(op) },
+	{ "request", 0, "ID", "This request.", set_id, AT(request) },
+	{ "json", 0, NULL, "Write JSON.", flag_true, AT(json) },
+	{ "output", 'o', "FILE", "Write to FILE.", flag_text, AT(output) },
+	{ 0 },
+};
+
+/* The selection narrows the choice, but an explanation needs everything around its subject. */
+static struct subject in_whole(const struct load *load, struct subject chosen)
+{
+	if (chosen.op)
+		return subject_of_op(load->whole,
+				     op_find(load->whole, op_id(load->selected, chosen.op)));
+	VEC_EACH(mark, load->whole->marks) {
+		if (chosen.mark && mark->ts == chosen.ts && mark->dur == chosen.dur &&
+		    mark->tid == chosen.tid && mark->name == chosen.name &&
+		    mark->type == chosen.mark->type && mark->value == chosen.mark->value)
+			return subject_of_mark(mark);
+	}
+	return chosen;
+}
+
+static struct subject choose(const struct settings *settings)
+{
+	const struct load *load = &settings->load;
+	struct subject chosen = { 0 };
+
+	if (settings->op.given)
+		return subject_of_op(load->whole, op_find(load->whole, settings->op.value));
+	if (settings->request.given)
+		return subject_of_request(load->whole, settings->request.value);
+	if (!settings->name && !settings->rank)
+		chosen = subject_of_trigger(load->selected);
+	if (!subject_exists(&chosen))
+		chosen = subject_by_rank(load->selected, settings->name, MAX(settings->rank, 1));
+	return in_whole(load, chosen);
+}
+
+static int write_explanation(struct settings *settings, char **operands, FILE *to,
+			     struct error *err)
+{
+	struct load *load = &settings->load;
+	struct explanation explanation;
+
+	if (settings->op.given + settings->request.given + (settings->name || settings->rank) > 1)
+		return error_usage(err, "choose by one of --op, --request, and --name with --rank");
+	if (load_timeline(load, operands, err))
+		return -1;
+
+	struct subject subject = choose(settings);
+
+	if (!subject_exists(&subject))
+		return error_set(err, 0,
+				 "%s holds no such operation or region that both begins and ends; "
+				 "'hwtrace report' lists what it has",
+				 load->input->path);
+	if (load_has_calls(load) && load_calls(load, err))
+		return -1;
+
+	int result = explain(&explanation, load->whole, &subject, load->calls, err);
+
+	if (!result && settings->json)
+		explanation_write_json(&explanation, to);
+	else if (!result)
+		explanation_write_text(&explanation, load->input->path, to);
+	explanation_free(&explanation);
+	return result;
+}
+
+static int run(void *own, char **operands, struct error *err)
+{
+	struct settings *settings = own;
+	struct output out;
+	int result = output_open(&out, settings->output, err);
+
+	if (!result)
+		result = output_finish(&out, write_explanation(settings, operands, out.stream, err),
+				       err);
+	load_free(&settings->load);
+	return result;
+}
+
+const struct command cmd_explain = {
+	.name = "explain",
+	.summary = "Say why one operation or request was slow",
+	.operands = "[INPUT]",
+	.description =
+		"Accounts for all the time of one operation, region or request, follows the chain\n"
+		"of threads that it waited for, and sets it beside a typical one. By default it\n"
+		"takes what fired the trigger, else the slowest region, else the slowest\n"
+		"operation. --time, -C and --tid narrow that choice.\n",
+	.examples = "# Explain the worst thing in the last recording\n"
+		    "hwtrace explain\n"
+		    "# The second slowest read\n"
+		    "hwtrace explain --name read --rank 2\n"
+		    "# One request, across its threads\n"
+		    "hwtrace explain --request 4711\n",
+	.groups = (const struct flag_group[]){ { "Subject", flags, 0 },
+					       { "Input", load_flags, AT(load) },
+					       { 0 } },
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

@@ -1,0 +1,46 @@
+/* Why one operation, region or request took as long as it did. */
+#ifndef TIMELINE_EXPLAIN_H
+#define TIMELINE_EXPLAIN_H
+
+#include "timeline/account.h"
+#include "timeline/calls.h"
+#include "timeline/subject.h"
+
+/* What a thread did while the one before it in the chain was waiting for it. */
+struct chain_link {
+	int32_t tid;
+	int64_t ts, dur;
+	struct part mostly;
+};
+
+/* A function with more time of its own in the slow instance than in the typical one. */
+struct function_change {
+	name_id name;
+	int64_t self, typical_self;
+	uint64_t count, typical_count; /* Of calls, or of samples. */
+};
+
+enum function_evidence { FUNCTIONS_UNKNOWN, FUNCTIONS_FROM_CALLS, FUNCTIONS_FROM_SAMPLES };
+
+/* It borrows from the timeline. */
+struct explanation {
+	const struct timeline *timeline;
+	struct subject subject;
+	struct standing standing;
+	struct account account;	    /* Its parts add up to subject.dur. */
+	int64_t *typical;	    /* For each part, the same in the typical instance. */
+	const struct part *culprit; /* The part that most exceeds that; NULL if there is no part. */
+	VEC(struct chain_link) chain;
+	enum function_evidence evidence;
+	VEC(struct function_change) functions; /* The largest gain first. */
+};
+
+/*
+ * `timeline` must be a whole one, and `calls` may be NULL. Fails only if the provider does. Either
+ * way, free the explanation with explanation_free.
+ */
+int explain(struct explanation *e, const struct timeline *timeline, const struct subject *subject,
+	    struct call_provider *calls, struct error *err);
+void explanation_free(struct explanation *e);
+
+#endif
