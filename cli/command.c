@@ -21,6 +21,13 @@ struct parser {
 	VEC(char) letters;
 };
 
+static VEC(struct given_flag) given;
+
+const struct given_flag *command_given_flags(void)
+{
+	return given.items;
+}
+
 static void bind_flag(struct parser *parser, const struct flag *flag, void *field)
 {
 	int code = flag->letter ? flag->letter : FIRST_LONG_ONLY + (int)parser->flags.count;
@@ -43,6 +50,8 @@ static int apply(const struct parser *parser, int code, const char *word, struct
 			continue;
 		if (bound->flag->set(bound->field, optarg, err))
 			return error_usage(err, "--%s: %s", bound->flag->name, err->message);
+		VEC_PUSH(given, (struct given_flag){ bound->flag->name,
+						     bound->flag->value ? optarg : NULL });
 		return 0;
 	}
 	if (optopt > 0 && optopt < FIRST_LONG_ONLY && strncmp(word, "--", 2) != 0)
@@ -72,6 +81,7 @@ static int parse(const struct command *command, int argc, char **argv, char *set
 	while (!result && (code = getopt_long(argc, argv, parser.letters.items,
 					      parser.long_options.items, NULL)) != -1)
 		result = apply(&parser, code, argv[optind - 1], err);
+	VEC_PUSH(given, (struct given_flag){ 0 });
 	VEC_FREE(parser.flags);
 	VEC_FREE(parser.long_options);
 	VEC_FREE(parser.letters);
@@ -139,6 +149,7 @@ int command_main(const struct command *command, int argc, char **argv)
 		status = help ? show_help(command, &err)
 			      : command->run(settings, argv + optind, &err);
 	free(settings);
+	VEC_FREE(given);
 	if (status >= 0)
 		return status;
 	log_note("%s", err.message);

@@ -57,6 +57,13 @@ struct command {
 /* `argv` starts at the command's name. Prints any failure, and returns the exit status. */
 int command_main(const struct command *command, int argc, char **argv);
 
+struct given_flag {
+	const char *name, *value; /* `value` is NULL for a flag that takes none. */
+};
+
+/* The running command's flags in the order given, ending with a NULL name. */
+const struct given_flag *command_given_flags(void);
+
 void command_print_help(const struct command *command, FILE *to);
 
 #endif

@@ -161,6 +161,7 @@ static void read_payload(struct gathering *g, const struct perf_record *record)
 	memcpy(&head, record->body.data, sizeof head);
 	if (head.cpu < -1 || head.cpu >= MAX_CPUS)
 		return;
+	g->sideband->follows_tasks |= head.tid >= 0;
 	g->per_thread_buffers |= head.cpu == -1;
 
 	struct aux_stream *stream = stream_for(g, head.cpu, head.tid);

@@ -101,6 +101,7 @@ struct sideband {
 	struct time_conv time_conv;
 	uint32_t auxtrace_type;	    /* 0 without an AUXTRACE_INFO record. */
 	struct bytes auxtrace_info; /* What follows that record's type and reserved word. */
+	bool follows_tasks; /* The AUX buffers were opened for some tasks, not for whole CPUs. */
 	bool cpu_wide_switches;
 	uint64_t sample_count;
 	uint64_t first_time, last_time; /* Of the kernel's records. */

@@ -42,6 +42,8 @@ struct replay {
 	struct idmap lane_of_cpu, strand_of;
 	VEC(struct strand *) strands;
 	unsigned blind_spots;
+	/* With no clock, only a trace that follows a task orders its visits to the CPUs. */
+	bool lanes_unordered;
 };
 
 /* ---- A thread's stack ---- */
@@ -94,8 +96,7 @@ static size_t depth_meant(const struct replay *replay, const struct strand *stra
 
 static struct strand *strand_for(struct replay *replay, const struct lane *lane, int32_t tid)
 {
-	/* Without a clock, one CPU's events cannot be ordered against another's. */
-	bool per_lane = tid <= TID_IDLE || replay->timeline->meta.clock == CLOCK_ORDER;
+	bool per_lane = tid <= TID_IDLE || replay->lanes_unordered;
 	uint64_t key = (per_lane ? (uint64_t)(lane - replay->lanes + 1) << 32 : 0) | (uint32_t)tid;
 	struct strand *strand = (void *)(uintptr_t)idmap_get(&replay->strand_of, key);
 	struct life *life = life_of(replay->lives, tid);
@@ -456,6 +457,8 @@ int replay_edges(struct timeline *timeline, struct edges *edges, struct lives *l
 {
 	struct replay replay = { .timeline = timeline,
 				 .lives = lives,
+				 .lanes_unordered = timeline->meta.clock == CLOCK_ORDER &&
+						    !edges->follows_tasks,
 				 .lanes = xcalloc(edges->tracks.count, sizeof *replay.lanes) };
 	struct heap heap = { 0 };
 
