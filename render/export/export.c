@@ -24,8 +24,11 @@ uint64_t export_stack_key(int32_t tid, int32_t cpu)
 
 int export_calls(const struct render_job *job, call_sink *sink, void *context, struct error *err)
 {
+	struct call_provider *provider = job->calls;
 	struct call_totals totals = { 0 };
 
-	return job->calls ? job->calls->calls(job->calls, job->selection, sink, context, &totals, err)
-			  : 0;
+	if (!provider)
+		return 0;
+	return (provider->calls_by_thread ? provider->calls_by_thread : provider->calls)(
+		provider, job->selection, sink, context, &totals, err);
 }

@@ -38,7 +38,8 @@ static const char *quote(struct chrome *out, const char *name)
 static void name_row(struct chrome *out, struct row row, const char *what, const char *name)
 {
 	fprintf(out->to,
-		",\n{\"ph\":\"M\",\"cat\":\"__metadata\",\"name\":\"%s_name\",\"pid\":%d,\"tid\":%d,"
+		",\n{\"ph\":\"M\",\"cat\":\"__metadata\",\"name\":\"%s_name\",\"pid\":%d,\"tid\":%"
+		"d,"
 		"\"ts\":0,\"args\":{\"name\":",
 		what, row.pid, row.tid);
 	text_put_json(out->to, name);
@@ -46,7 +47,8 @@ static void name_row(struct chrome *out, struct row row, const char *what, const
 }
 
 /* Takes `name`, and frees it. A `tid` of 0 asks for a new one. */
-static int32_t add_row(struct chrome *out, enum row_type type, uint64_t key, struct row row, char *name)
+static int32_t add_row(struct chrome *out, enum row_type type, uint64_t key, struct row row,
+		       char *name)
 {
 	if (!row.tid)
 		row.tid = ++out->last_made_tid;
@@ -61,12 +63,14 @@ static struct row track_row(struct chrome *out, const struct track *track)
 	struct row row = { CORES_PID, (int32_t)idmap_get(&out->rows[ROW_TRACK], (uintptr_t)track) };
 
 	if (!row.tid)
-		row.tid = add_row(out, ROW_TRACK, (uintptr_t)track, row, track_label(out->timeline, track));
+		row.tid = add_row(out, ROW_TRACK, (uintptr_t)track, row,
+				  track_label(out->timeline, track));
 	return row;
 }
 
 /* Marks and calls do not nest with one another, so where there are both, marks move aside. */
-static struct row thread_row(struct chrome *out, enum row_type type, int32_t tid, int32_t cpu, int64_t ts)
+static struct row thread_row(struct chrome *out, enum row_type type, int32_t tid, int32_t cpu,
+			     int64_t ts)
 {
 	const struct timeline *timeline = out->timeline;
 	uint64_t key = export_stack_key(tid, cpu);
@@ -82,12 +86,15 @@ static struct row thread_row(struct chrome *out, enum row_type type, int32_t tid
 	if (row.pid != CORES_PID && !idmap_get(&out->processes, (uint32_t)row.pid)) {
 		idmap_put(&out->processes, (uint32_t)row.pid, true);
 		name_row(out, (struct row){ row.pid, row.pid }, "process",
-			 timeline_thread(timeline, row.pid, ts) ? thread_label(timeline, row.pid, ts) : name);
+			 timeline_thread(timeline, row.pid, ts)
+				 ? thread_label(timeline, row.pid, ts)
+				 : name);
 	}
 	row.tid = aside || tid <= TID_IDLE ? 0 : tid;
 	row.tid = add_row(out, type, key, row,
-			  tid <= TID_IDLE && cpu >= 0 ? xasprintf("%s thread of core %d", name, cpu)
-						      : xasprintf("%s%s", name, aside ? " marks" : ""));
+			  tid <= TID_IDLE && cpu >= 0
+				  ? xasprintf("%s thread of core %d", name, cpu)
+				  : xasprintf("%s%s", name, aside ? " marks" : ""));
 	return row;
 }
 
@@ -101,8 +108,8 @@ static void put_time(FILE *to, const char *key, int64_t ns)
 static void begin_event(struct chrome *out, char phase, const char *category, const char *name,
 			struct row row, int64_t ts)
 {
-	fprintf(out->to, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"name\":%s,\"pid\":%d,\"tid\":%d", phase,
-		category, quote(out, name), row.pid, row.tid);
+	fprintf(out->to, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"name\":%s,\"pid\":%d,\"tid\":%d",
+		phase, category, quote(out, name), row.pid, row.tid);
 	put_time(out->to, "ts", ts);
 }
 
@@ -114,7 +121,8 @@ static void put_track(struct chrome *out, const struct track *track)
 	for (size_t i = 0; i < track_length(track); i++) {
 		if (!track_span(out->timeline, track, i, &span))
 			continue;
-		begin_event(out, 'X', kind_names[span.kind], span_label(out->timeline, &span), row, span.ts);
+		begin_event(out, 'X', kind_names[span.kind], span_label(out->timeline, &span), row,
+			    span.ts);
 		put_time(out->to, "dur", span.dur);
 		if (span.op)
 			fprintf(out->to, ",\"args\":{\"tid\":%d,\"op\":%" PRIu64 "}}", span.tid,
@@ -137,7 +145,8 @@ static void put_wakeups(struct chrome *out)
 			continue;
 		begin_event(out, 's', "wakeup", "wakeup", track_row(out, from), wakeup->ts);
 		fprintf(out->to, ",\"id\":%zu,\"args\":{\"target\":%d}}", i + 1, wakeup->target);
-		begin_event(out, 'f', "wakeup", "wakeup", track_row(out, arrivals[i].track), arrivals[i].ts);
+		begin_event(out, 'f', "wakeup", "wakeup", track_row(out, arrivals[i].track),
+			    arrivals[i].ts);
 		fprintf(out->to, ",\"id\":%zu,\"bp\":\"e\",\"args\":{}}", i + 1);
 	}
 	free(arrivals);
@@ -145,8 +154,10 @@ static void put_wakeups(struct chrome *out)
 
 static void put_mark(struct chrome *out, const struct mark *mark)
 {
-	static const char phases[MARK_TYPE_COUNT] = { [MARK_REGION] = 'X', [MARK_INSTANT] = 'I',
-						      [MARK_COUNTER] = 'C', [MARK_ASYNC] = 'b',
+	static const char phases[MARK_TYPE_COUNT] = { [MARK_REGION] = 'X',
+						      [MARK_INSTANT] = 'I',
+						      [MARK_COUNTER] = 'C',
+						      [MARK_ASYNC] = 'b',
 						      [MARK_REQUEST] = 'b' };
 	struct row row = thread_row(out, ROW_MARKS, mark->tid, CPU_UNKNOWN, mark->ts);
 	const char *name = mark_label(out->timeline, mark);
@@ -185,7 +196,8 @@ static bool put_calls(void *context, const struct call *calls, size_t count)
 		begin_event(out, 'X', "call", timeline_name(out->timeline, call->name),
 			    thread_row(out, ROW_CALLS, call->tid, call->cpu, call->ts), call->ts);
 		put_time(out->to, "dur", call->dur);
-		fputs(call->flags & CALL_CUT ? ",\"args\":{\"cut\":true}}" : ",\"args\":{}}", out->to);
+		fputs(call->flags & CALL_CUT ? ",\"args\":{\"cut\":true}}" : ",\"args\":{}}",
+		      out->to);
 	}
 	return !ferror(out->to);
 }
@@ -209,7 +221,8 @@ static int write_chrome(const struct render_job *job, FILE *to, struct error *er
 	fprintf(to,
 		"{\"displayTimeUnit\":\"ns\",\"otherData\":{\"clock\":\"%s\",\"start\":\"%" PRId64
 		"\"},\"traceEvents\":[\n"
-		"{\"ph\":\"M\",\"cat\":\"__metadata\",\"name\":\"process_name\",\"pid\":%d,\"tid\":%d,"
+		"{\"ph\":\"M\",\"cat\":\"__metadata\",\"name\":\"process_name\",\"pid\":%d,\"tid\":"
+		"%d,"
 		"\"ts\":0,\"args\":{\"name\":\"Cores\"}}",
 		clock_names[timeline->meta.clock], timeline->meta.start, CORES_PID, CORES_PID);
 	VEC_EACH(track, timeline->tracks)

@@ -35,7 +35,8 @@ static void put_node(void *context, const struct stack_node *node, size_t depth)
 		node->self[WEIGH_ON_CPU], node->self[WEIGH_WALL_CLOCK]);
 }
 
-static void put_data(const struct render_job *job, const struct profile *profile, const char *title, FILE *to)
+static void put_data(const struct render_job *job, const struct profile *profile, const char *title,
+		     FILE *to)
 {
 	const char *wall_unit = profile->units[WEIGH_WALL_CLOCK];
 	struct page page = { .to = to };

@@ -49,8 +49,9 @@ static int32_t syscall_event(struct kutrace *out, name_id name)
 								timeline_name(out->timeline, name))
 					   : -1;
 
-		event = (uint64_t)number < OTHER_SYSCALL - KU_SYSCALL ? KU_SYSCALL + (uint64_t)number
-								      : OTHER_SYSCALL;
+		event = (uint64_t)number < OTHER_SYSCALL - KU_SYSCALL
+				? KU_SYSCALL + (uint64_t)number
+				: OTHER_SYSCALL;
 		idmap_put(&out->syscall_events, name, event);
 	}
 	return (int32_t)event;
@@ -133,10 +134,10 @@ static void add_wakeups(struct kutrace *out)
 						  KU_RUNNABLE, wakeup->target, .name = "runnable",
 						  .separator = '.', .number = wakeup->target });
 		if (arrivals[i].track)
-			VEC_PUSH(out->rows,
-				 (struct row){ wakeup->ts, arrivals[i].ts - wakeup->ts, cpu, wakeup->tid,
-					       KU_WAKEUP_ARC, cpu_of(timeline, arrivals[i].track),
-					       wakeup->target, .name = "-wakeup-" });
+			VEC_PUSH(out->rows, (struct row){ wakeup->ts, arrivals[i].ts - wakeup->ts,
+							  cpu, wakeup->tid, KU_WAKEUP_ARC,
+							  cpu_of(timeline, arrivals[i].track),
+							  wakeup->target, .name = "-wakeup-" });
 	}
 	free(arrivals);
 }
@@ -144,8 +145,8 @@ static void add_wakeups(struct kutrace *out)
 static void add_wait(void *context, const struct stint *stint)
 {
 	struct kutrace *out = context;
-	struct row row = { stint->ts, stint->dur, CPU_UNKNOWN, stint->tid, KU_WAIT_UNKNOWN,
-			   .name = "wait_unk" };
+	struct row row = { stint->ts,  stint->dur,	CPU_UNKNOWN,
+			   stint->tid, KU_WAIT_UNKNOWN, .name = "wait_unk" };
 
 	if (stint->state == STATE_RUNNABLE) {
 		row.event = KU_WAIT_CPU;
@@ -168,7 +169,8 @@ static int32_t base40(const char *label, bool ends)
 	for (size_t i = strnlen(label, 6 - ends); i--;) {
 		const char *digit = strchr(digits, tolower((uint8_t)label[i]));
 
-		packed = packed * 40 + (uint32_t)((digit ? digit : strchr(digits, '-')) - digits) + 1;
+		packed = packed * 40 + (uint32_t)((digit ? digit : strchr(digits, '-')) - digits) +
+			 1;
 	}
 	return (int32_t)(ends ? packed * 40 + 39 : packed);
 }
@@ -231,9 +233,10 @@ static void add_frequencies(struct kutrace *out)
 		if (previous)
 			out->rows.items[previous - 1].dur =
 				frequency->ts - out->rows.items[previous - 1].ts;
-		VEC_PUSH(out->rows, (struct row){ frequency->ts, MAX(timeline->end - frequency->ts, 0),
-						  frequency->cpu, .event = KU_FREQUENCY,
-						  .arg = (int32_t)frequency->mhz, .name = "freq" });
+		VEC_PUSH(out->rows,
+			 (struct row){ frequency->ts, MAX(timeline->end - frequency->ts, 0),
+				       frequency->cpu, .event = KU_FREQUENCY,
+				       .arg = (int32_t)frequency->mhz, .name = "freq" });
 		idmap_put(&latest, (uint32_t)frequency->cpu, out->rows.count);
 	}
 	idmap_free(&latest);
@@ -262,9 +265,10 @@ static void put_row(FILE *to, const struct row *row, int64_t origin, int32_t req
 {
 	int64_t ts = MAX(row->ts - origin, 0);
 
-	fprintf(to, "[%3" PRId64 ".%09d, %" PRId64 ".%09d, %d, %d, %d, %d, %d, %d, 0, \"%s", ts / SECOND,
-		(int)(ts % SECOND), row->dur / SECOND, (int)(row->dur % SECOND), row->cpu, row->tid,
-		request, row->event, row->arg, row->result, row->prefix ? row->prefix : "");
+	fprintf(to, "[%3" PRId64 ".%09d, %" PRId64 ".%09d, %d, %d, %d, %d, %d, %d, 0, \"%s",
+		ts / SECOND, (int)(ts % SECOND), row->dur / SECOND, (int)(row->dur % SECOND),
+		row->cpu, row->tid, request, row->event, row->arg, row->result,
+		row->prefix ? row->prefix : "");
 	put_name(to, row->name);
 	if (row->separator)
 		fprintf(to, "%c%" PRId64, row->separator, row->number);
@@ -338,13 +342,15 @@ static int write_kutrace(const struct render_job *job, FILE *to, struct error *e
 	int64_t origin = (int64_t)base * SECOND - wall_start;
 
 	if ((timeline->end - origin) / SECOND >= KU_END_SECONDS)
-		return error_set(err, 0,
-				 "cannot write KUtrace's JSON: its times end at %d s; choose less than "
-				 "15 minutes with --time",
-				 KU_END_SECONDS);
+		return error_set(
+			err, 0,
+			"cannot write KUtrace's JSON: its times end at %d s; choose less than "
+			"15 minutes with --time",
+			KU_END_SECONDS);
 	export_warn_of_clock(timeline, "KUtrace");
 	if (timeline->tracks.count && timeline->tracks.items[0].cpu == CPU_UNKNOWN)
-		log_note("KUtrace has rows only for CPUs, so each thread's own buffer is numbered as one");
+		log_note("KUtrace has rows only for CPUs, so each thread's own buffer is numbered "
+			 "as one");
 	if (timeline->tracks.count && VEC_LAST(timeline->tracks).cpu >= MOST_CPUS)
 		log_note("KUtrace's own programs take only CPUs below %d", MOST_CPUS);
 	collect_rows(&out);

@@ -47,10 +47,13 @@ static void put_wakeups(struct exporter *out)
 	for (size_t i = 0; i < timeline->wakeups.count; i++) {
 		const struct wakeup *wakeup = &timeline->wakeups.items[i];
 		const struct track *row = timeline_track(timeline, wakeup->cpu, wakeup->tid);
-		struct perfetto_event event = { .ts = wakeup->ts, .category = "wakeup", .name = "wakeup" };
+		struct perfetto_event event = { .ts = wakeup->ts,
+						.category = "wakeup",
+						.name = "wakeup" };
 
-		event.track = row ? core_track(&out->tracks, row)
-				  : thread_track(&out->tracks, wakeup->tid, wakeup->cpu, wakeup->ts);
+		event.track =
+			row ? core_track(&out->tracks, row)
+			    : thread_track(&out->tracks, wakeup->tid, wakeup->cpu, wakeup->ts);
 		if (arrivals[i].track) {
 			event.flow_out = i + 1;
 			idmap_put(&out->flow_into,
@@ -82,9 +85,11 @@ static void put_core(struct exporter *out, const struct track *track)
 }
 
 /* Widens the event of an operation's first piece to the whole operation. */
-static void cover_operation(const struct timeline *timeline, op_ref ref, struct perfetto_event *event)
+static void cover_operation(const struct timeline *timeline, op_ref ref,
+			    struct perfetto_event *event)
 {
-	static const char *const keys[OP_MAX_ARGS] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
+	static const char *const keys[OP_MAX_ARGS] = { "arg0", "arg1", "arg2",
+						       "arg3", "arg4", "arg5" };
 	const struct op *op = timeline_op(timeline, ref);
 	struct op_detail detail = op_detail(timeline, ref);
 
@@ -152,8 +157,9 @@ static void put_mark(struct exporter *out, const struct mark *mark)
 	if (mark->type == MARK_ASYNC)
 		event.track = async_track(tracks, mark);
 	else
-		event.track = side_track(tracks, thread_track(tracks, mark->tid, CPU_UNKNOWN, mark->ts),
-					 mark->type == MARK_REQUEST ? SIDE_REQUESTS : SIDE_MARKS);
+		event.track =
+			side_track(tracks, thread_track(tracks, mark->tid, CPU_UNKNOWN, mark->ts),
+				   mark->type == MARK_REQUEST ? SIDE_REQUESTS : SIDE_MARKS);
 	if (mark->value)
 		perfetto_annotate(&event, "value", mark->value);
 	if (mark->request)
@@ -290,7 +296,8 @@ static int write_perfetto(const struct render_job *job, FILE *to, struct error *
 
 const struct format format_perfetto = {
 	.name = "perfetto",
-	.suffixes = (const char *const[]){ ".pftrace", ".perfetto-trace", ".perfetto", ".pb", NULL },
+	.suffixes =
+		(const char *const[]){ ".pftrace", ".perfetto-trace", ".perfetto", ".pb", NULL },
 	.binary = true,
 	.write = write_perfetto,
 };

@@ -8,8 +8,8 @@ static const char *const sidetrack_names[SIDETRACK_COUNT] = { "marks", "requests
 
 void perfetto_tracks_free(struct perfetto_tracks *tracks)
 {
-	struct idmap *maps[] = { &tracks->rows,	   &tracks->frequencies, &tracks->processes,
-				 &tracks->threads, &tracks->sidetracks,	 &tracks->counters,
+	struct idmap *maps[] = { &tracks->rows,	      &tracks->frequencies, &tracks->processes,
+				 &tracks->threads,    &tracks->sidetracks,  &tracks->counters,
 				 &tracks->async_index };
 
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
@@ -43,8 +43,9 @@ static track_uuid under_cores(struct perfetto_tracks *tracks, struct idmap *know
 
 	if (!tracks->cores)
 		tracks->cores = perfetto_declare(
-			tracks->writer, &(struct perfetto_track){
-						TRACK_GROUP, .name = titles[tracks->timeline->meta.clock] });
+			tracks->writer,
+			&(struct perfetto_track){ TRACK_GROUP,
+						  .name = titles[tracks->timeline->meta.clock] });
 	track.name = name;
 	track.parent = tracks->cores;
 
@@ -77,7 +78,8 @@ static track_uuid process_track(struct perfetto_tracks *tracks, int32_t tid, int
 	if (pid <= TID_IDLE)
 		return 0;
 
-	const char *name = thread_label(timeline, timeline_thread(timeline, pid, ts) ? pid : tid, ts);
+	const char *name =
+		thread_label(timeline, timeline_thread(timeline, pid, ts) ? pid : tid, ts);
 
 	return find_or_declare(tracks, &tracks->processes, (uint32_t)pid,
 			       (struct perfetto_track){ TRACK_PROCESS, name, .pid = pid });
@@ -87,7 +89,8 @@ track_uuid thread_track(struct perfetto_tracks *tracks, int32_t tid, int32_t cpu
 {
 	const struct timeline *timeline = tracks->timeline;
 	const struct thread *life = tid > TID_IDLE ? timeline_thread(timeline, tid, ts) : NULL;
-	uint64_t key = life ? ~(uint64_t)(life - timeline->threads.items) : export_stack_key(tid, cpu);
+	uint64_t key =
+		life ? ~(uint64_t)(life - timeline->threads.items) : export_stack_key(tid, cpu);
 	track_uuid known = idmap_get(&tracks->threads, key);
 	const char *name = thread_label(timeline, tid, ts);
 
@@ -114,7 +117,8 @@ track_uuid side_track(struct perfetto_tracks *tracks, track_uuid thread, enum si
 
 static struct perfetto_track named_after(struct perfetto_tracks *tracks, const struct mark *mark)
 {
-	return (struct perfetto_track){ .type = mark->type == MARK_COUNTER ? TRACK_COUNTER : TRACK_SLICES,
+	return (struct perfetto_track){ .type = mark->type == MARK_COUNTER ? TRACK_COUNTER
+									   : TRACK_SLICES,
 					.name = timeline_name(tracks->timeline, mark->name),
 					.parent = process_track(tracks, mark->tid, mark->ts) };
 }

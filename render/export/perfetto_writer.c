@@ -77,7 +77,8 @@ track_uuid perfetto_declare(struct perfetto *writer, const struct perfetto_track
 	descriptor.sibling_order_rank = (int32_t)descriptor.uuid;
 	if (track->type == TRACK_GROUP) {
 		descriptor.has_child_ordering = true;
-		descriptor.child_ordering = PERFETTO__TRACK_DESCRIPTOR__CHILD_TRACKS_ORDERING__EXPLICIT;
+		descriptor.child_ordering =
+			PERFETTO__TRACK_DESCRIPTOR__CHILD_TRACKS_ORDERING__EXPLICIT;
 	} else if (track->type == TRACK_COUNTER) {
 		counter.unit_name = unconst(track->unit);
 		descriptor.counter = &counter;

@@ -26,7 +26,8 @@ struct builder {
 	struct frame_label kinds[KIND_COUNT], blocked, runnable, off_cpu;
 };
 
-static struct frame_label label_of(const struct builder *builder, const char *name, enum frame_type type)
+static struct frame_label label_of(const struct builder *builder, const char *name,
+				   enum frame_type type)
 {
 	return (struct frame_label){ names_intern(builder->timeline->names, name), type };
 }
@@ -46,7 +47,8 @@ static node_ref thread_node(struct builder *builder, int32_t tid, int64_t ts)
 		const char *label = thread_label(timeline, tid, ts);
 		char *name = tid > TID_IDLE ? xasprintf("%s-%d", label, tid) : xstrdup(label);
 
-		node = stack_tree_child(builder->tree, ROOT_NODE, label_of(builder, name, FRAME_THREAD));
+		node = stack_tree_child(builder->tree, ROOT_NODE,
+					label_of(builder, name, FRAME_THREAD));
 		idmap_put(&builder->thread_nodes, key, node);
 		free(name);
 	}
@@ -75,7 +77,8 @@ static void add_spans(struct builder *builder, const struct track *track)
 	for (size_t i = 0; i < track_length(track); i++)
 		if (track_span(builder->timeline, track, i, &span) && span.kind < KIND_IDLE)
 			weigh(builder,
-			      kind_node(builder, thread_node(builder, span.tid, span.ts), span.kind, span.name),
+			      kind_node(builder, thread_node(builder, span.tid, span.ts), span.kind,
+					span.name),
 			      span.dur, span.dur);
 }
 
@@ -110,11 +113,13 @@ static bool add_samples(struct builder *builder)
 	VEC_EACH(sample, timeline->samples) {
 		node_ref node = thread_node(builder, sample->tid, sample->ts);
 
-		for (uint32_t ref = sample->frame; ref; ref = timeline->frames.items[ref - 1].caller) {
+		for (uint32_t ref = sample->frame; ref;
+		     ref = timeline->frames.items[ref - 1].caller) {
 			const struct stack_frame *frame = &timeline->frames.items[ref - 1];
 
-			VEC_PUSH(stack, (struct frame_label){ frame->name,
-							      frame->kernel ? FRAME_KERNEL : FRAME_USER });
+			VEC_PUSH(stack,
+				 (struct frame_label){ frame->name,
+						       frame->kernel ? FRAME_KERNEL : FRAME_USER });
 		}
 		if (!stack.count)
 			VEC_PUSH(stack, label_of(builder, "[unknown]", FRAME_HOLE));
@@ -165,8 +170,8 @@ static void add_call(struct builder *builder, struct call_stack *stack, const st
 		weigh(builder, stack_tree_child(tree, callees.node, builder->off_cpu), 0, off_cpu);
 	if (!stack->pending.count || VEC_LAST(stack->pending).depth != call->depth ||
 	    VEC_LAST(stack->pending).closed || cut)
-		VEC_PUSH(stack->pending,
-			 (struct siblings){ stack_tree_loose(tree), call->depth, cut, call->ts, 0 });
+		VEC_PUSH(stack->pending, (struct siblings){ stack_tree_loose(tree), call->depth,
+							    cut, call->ts, 0 });
 	VEC_LAST(stack->pending).dur += call->dur;
 	stack_tree_adopt(tree, VEC_LAST(stack->pending).node, callees.node);
 }
@@ -230,15 +235,16 @@ static bool has_named_code(const struct stack_tree *tree)
 	return false;
 }
 
-int profile_of(struct profile *profile, const struct render_job *job, bool merged, struct error *err)
+int profile_of(struct profile *profile, const struct render_job *job, bool merged,
+	       struct error *err)
 {
 	const char *unit = clock_unit_label(job->timeline->meta.clock);
 	struct builder builder = { job->timeline, &profile->tree, .merged = merged };
 
 	*profile = (struct profile){ stack_tree_new(), "calls", { unit, unit } };
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		builder.kinds[kind] =
-			label_of(&builder, kind_names[kind], kind == KIND_USER ? FRAME_USER : FRAME_KERNEL);
+		builder.kinds[kind] = label_of(&builder, kind_names[kind],
+					       kind == KIND_USER ? FRAME_USER : FRAME_KERNEL);
 	builder.blocked = label_of(&builder, "[blocked]", FRAME_BLOCKED);
 	builder.runnable = label_of(&builder, "[runnable]", FRAME_RUNNABLE);
 	builder.off_cpu = label_of(&builder, "[off-cpu]", FRAME_BLOCKED);
@@ -255,9 +261,10 @@ int profile_of(struct profile *profile, const struct render_job *job, bool merge
 	}
 	idmap_free(&builder.thread_nodes);
 	if (!status && job->wall_clock && !profile->units[WEIGH_WALL_CLOCK])
-		return error_set(err, 0,
-				 "cannot weigh stacks by the wall clock: these samples come without "
-				 "their periods or without context switches; weigh by time on a CPU, "
-				 "or record with `hwtrace record --sample`");
+		return error_set(
+			err, 0,
+			"cannot weigh stacks by the wall clock: these samples come without "
+			"their periods or without context switches; weigh by time on a CPU, "
+			"or record with `hwtrace record --sample`");
 	return status;
 }

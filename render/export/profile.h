@@ -16,6 +16,7 @@ struct profile {
  * The root's children are the threads, unless `merged`. Fails if calls cannot be decoded, or if
  * the job asks for a wall clock that there is not. The caller frees the tree either way.
  */
-int profile_of(struct profile *profile, const struct render_job *job, bool merged, struct error *err);
+int profile_of(struct profile *profile, const struct render_job *job, bool merged,
+	       struct error *err);
 
 #endif

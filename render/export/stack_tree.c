@@ -125,7 +125,8 @@ void stack_tree_walk(const struct stack_tree *tree, const struct names *names, n
 
 		if (parent.depth)
 			visit(context, parent.node, parent.depth - 1);
-		for (node_ref child = parent.node->first_child; child; child = nodes[child].next_sibling)
+		for (node_ref child = parent.node->first_child; child;
+		     child = nodes[child].next_sibling)
 			VEC_PUSH(due, (struct visit){ names_text(names, nodes[child].label.name),
 						      &nodes[child], parent.depth + 1 });
 		qsort(due.items + first, due.count - first, sizeof *due.items, last_name_first);

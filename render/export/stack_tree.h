@@ -57,7 +57,8 @@ void stack_tree_adopt(struct stack_tree *tree, node_ref parent, node_ref loose);
 /* Does that for all children of a loose node, and drops the node itself. */
 void stack_tree_adopt_children(struct stack_tree *tree, node_ref parent, node_ref loose);
 
-/* Visits all but the root: parents first, and siblings by name. The root's children have depth 0. */
+/* Visits all but the root: parents first, and siblings by name. The root's children have depth 0.
+ */
 typedef void node_visitor(void *context, const struct stack_node *node, size_t depth);
 void stack_tree_walk(const struct stack_tree *tree, const struct names *names, node_visitor *visit,
 		     void *context);

@@ -1,0 +1,203 @@
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/output.h"
+#include "cli/load.h"
+#include "render/export/database.h"
+#include "render/export/results.h"
+
+struct settings {
+	const char *output;
+	int style; /* An enum result_style plus one; 0 until chosen. */
+	bool calls;
+	struct load load;
+};
+
+/* A table is filled when a statement first uses it, so a query pays only for what it reads. */
+struct query {
+	struct settings *settings;
+	char **inputs;
+	sqlite3 *database;
+	table_set wanted, filled;
+};
+
+static int set_style(void *field, const char *value, struct error *err)
+{
+	*(int *)field = flag_choice(value ? value : "json", RESULT_STYLES, err) + 1;
+	return *(int *)field ? 0 : -1;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct flag flags[] = {
+	{ "format", 0, RESULT_STYLES, "The default is table on a terminal, else tsv.", set_style,
+	  AT(style) },
+	{ "json", 0, NULL, "The same as --format json.", set_style, AT(style) },
+	{ "calls", 0, NULL, "Give spans their counts of instructions and cycles.", flag_true,
+	  AT(calls) },
+	{ "output", 'o', "FILE", "Write to FILE.", flag_text, AT(output) },
+	{ 0 },
+};
+
+static int note_access(void *context, int action, const char *table, const char *column,
+		       const char *schema, const char *view)
+{
+	struct query *query = context;
+
+	(void)column;
+	(void)schema;
+	(void)view;
+	if (action == SQLITE_READ || action == SQLITE_INSERT || action == SQLITE_UPDATE ||
+	    action == SQLITE_DELETE)
+		query->wanted |= database_table(table);
+	return SQLITE_OK;
+}
+
+static int load_once(struct query *query, struct error *err)
+{
+	struct load *load = &query->settings->load;
+
+	if (load->selected)
+		return 0;
+	if (load_input(load, query->inputs, err) || load_whole(load, err) ||
+	    load_check_window(load, err))
+		return -1;
+	if (query->settings->calls &&
+	    (load_calls(load, err) ||
+	     (load->calls->count_work &&
+	      load->calls->count_work(load->calls, &load->selection, err))))
+		return -1;
+	return load_selected(load, err);
+}
+
+static int fill_wanted(struct query *query, struct error *err)
+{
+	struct load *load = &query->settings->load;
+	table_set tables = query->wanted & ~query->filled;
+
+	if (load_once(query, err))
+		return -1;
+	if (tables & database_table("calls") && !load->calls) {
+		if (!load_has_calls(load))
+			log_note("the table 'calls' is empty, because %s has no branch trace",
+				 load->input->path);
+		else if (load_calls(load, err))
+			return -1;
+	}
+	query->filled |= tables;
+	return database_fill(
+		query->database, tables,
+		&(struct render_job){ load->selected, &load->selection, .calls = load->calls },
+		err);
+}
+
+static int refuse(const struct query *query, struct error *err)
+{
+	return error_set(err, 0,
+			 "cannot run the query: %s; 'hwtrace query --help' lists the tables",
+			 sqlite3_errmsg(query->database));
+}
+
+static int run_statements(struct query *query, const char *sql, FILE *to, struct error *err)
+{
+	int style = query->settings->style;
+	int status = 0;
+	bool any = false;
+
+	if (!style)
+		style = 1 + (isatty(fileno(to)) ? RESULTS_TABLE : RESULTS_TSV);
+	sqlite3_set_authorizer(query->database, note_access, query);
+	while (!status && *sql) {
+		sqlite3_stmt *statement;
+
+		if (sqlite3_prepare_v2(query->database, sql, -1, &statement, &sql) != SQLITE_OK)
+			return refuse(query, err);
+		if (!statement)
+			continue;
+		any = true;
+		status = fill_wanted(query, err);
+		if (!status &&
+		    results_print(statement, (enum result_style)(style - 1), to) != SQLITE_DONE)
+			status = refuse(query, err);
+		sqlite3_finalize(statement);
+	}
+	return any ? status
+		   : error_usage(err, "the query is empty; try 'SELECT * FROM ops LIMIT 10'");
+}
+
+static bool names_an_input(const char *operand)
+{
+	return !strcmp(operand, "-") || !access(operand, F_OK);
+}
+
+/* Removes the SQL from the operands. It comes first, unless an input stands there. */
+static const char *take_sql(char ***operands)
+{
+	char **first = *operands, **last = first;
+
+	while (last[1])
+		last++;
+
+	const char *sql = *last;
+
+	if (last > first && names_an_input(*first) && !names_an_input(*last)) {
+		*last = NULL;
+		return sql;
+	}
+	return *(*operands)++;
+}
+
+static int run_query(struct settings *settings, char **operands, FILE *to, struct error *err)
+{
+	if (!*operands || (!operands[1] && names_an_input(*operands)))
+		return error_usage(err, "the query is missing; try 'SELECT * FROM ops LIMIT 10'");
+
+	const char *sql = take_sql(&operands);
+	struct query query = { settings, operands, .database = database_open(NULL, err) };
+	int status = query.database ? run_statements(&query, sql, to, err) : -1;
+
+	sqlite3_close(query.database);
+	return status;
+}
+
+static int run(void *own, char **operands, struct error *err)
+{
+	struct settings *settings = own;
+	struct output out;
+	int status = output_open(&out, settings->output, err);
+
+	if (!status)
+		status = output_finish(&out, run_query(settings, operands, out.stream, err), err);
+	load_free(&settings->load);
+	return status;
+}
+
+const struct command cmd_query = {
+	.name = "query",
+	.summary = "Run SQL over a timeline",
+	.operands = "SQL [INPUT]",
+	.description =
+		"Runs SQLite statements over these tables, whose columns are the JSON's keys:\n"
+		"\n"
+		"  spans    cpu ts dur tid kind name op cut args result instructions cycles\n"
+		"  ops      op cpu ts dur tid kind name cut args result; and, of all that have\n"
+		"           its kind and name, count total p50 p99 max\n"
+		"  calls    cpu ts dur tid depth name self cut kernel ...\n"
+		"  marks    ts dur tid name type depth value request cut\n"
+		"  threads  tid pid name ts\n"
+		"  wakeups  ts cpu tid target interrupt\n"
+		"\n"
+		"There are also switches, frequencies, samples, frames and meta. Calls are\n"
+		"decoded only if the query reads them; --time and --tid make that faster.\n",
+	.examples =
+		"# The ten slowest reads\n"
+		"hwtrace query \"SELECT * FROM ops WHERE name = 'read' ORDER BY dur DESC LIMIT "
+		"10\"\n"
+		"# Where each core's time went\n"
+		"hwtrace query 'SELECT cpu, kind, sum(dur) FROM spans GROUP BY 1, 2' perf.data\n",
+	.groups = (const struct flag_group[]){ { "Output", flags, 0 },
+					       { "Input", load_flags, AT(load) },
+					       { 0 } },
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};
