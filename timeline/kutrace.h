@@ -14,11 +14,7 @@ enum kutrace_event {
 	KU_MARK_B,
 	KU_MARK_C,
 	KU_MARK_NUMBER,
-	KU_LOCK_TRY = 0x210,
-	KU_LOCK_WAKE = 0x212,
 	KU_FREQUENCY_CHANGE = 0x21c,
-	KU_USER_SAMPLE = 0x280,
-	KU_KERNEL_SAMPLE,
 
 	/* Waits take a letter for their reason. */
 	KU_WAIT = 0x300,
