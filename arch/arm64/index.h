@@ -1,0 +1,23 @@
+/* What the boundary pass leaves in timeline.sync_index, for the flow: a header, then entries. */
+#ifndef ARCH_ARM64_INDEX_H
+#define ARCH_ARM64_INDEX_H
+
+#include "arch/arm64/clock.h"
+#include "arch/arm64/pieces.h"
+
+struct etm_index_header {
+	struct etm_clock clock;
+	bool names_threads; /* The trace's context IDs are thread IDs. */
+};
+
+/* A piece; or, for a unit that keeps state across sync points, all between two breaks. */
+struct etm_index_entry {
+	struct etm_origin origin;
+	uint64_t size;
+	int64_t ticks; /* Its first timestamp. */
+	uint32_t unit;
+	bool begins, ends; /* As in struct etm_piece. */
+	bool loses;	   /* Trace is missing after it. */
+};
+
+#endif

@@ -1,0 +1,36 @@
+/* What both uses of OpenCSD share: a decoder for one unit's packets, which are in no frames. */
+#ifndef ARCH_ARM64_OPENCSD_H
+#define ARCH_ARM64_OPENCSD_H
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+#include "arch/arm64/metadata.h"
+
+/*
+ * Gives OpenCSD's packets to `read_packet`, and its elements to `read_element`, which reads code
+ * with `read_code`. Either of the two may be NULL.
+ */
+struct etm_opencsd_client {
+	void *context;
+	FnDefPktDataMon read_packet;
+	FnTraceElemIn read_element;
+	Fn_MemAcc_CB read_code;
+};
+
+/* OpenCSD has unlocked global state, so one thread at a time may call these. */
+
+/* NULL if OpenCSD does not support the way in which the unit was set up. */
+dcd_tree_handle_t etm_opencsd_open(const struct etm_unit *unit,
+				   const struct etm_opencsd_client *client);
+void etm_opencsd_close(dcd_tree_handle_t tree); /* Accepts NULL. */
+
+/* Packets are numbered from `index`. Returns the bytes used, which are fewer if it gave up. */
+size_t etm_opencsd_feed(dcd_tree_handle_t tree, uint32_t index, struct bytes packets);
+
+/* Gives what it still holds, and waits for a sync point again. */
+void etm_opencsd_restart(dcd_tree_handle_t tree);
+
+/* A timestamp of ETMv3 or PTM as a number: the oldest units count in Gray code. */
+uint64_t etm_older_timestamp(const struct etm_unit *unit, uint64_t value);
+
+#endif
