@@ -9,7 +9,6 @@
 #include "collect_registry.h"
 #include "registry.h"
 
-#define ADDRESS(name) &(name),
 #define DECLARE_HOOK(name) extern const struct record_hook name;
 #define DECLARE_SOURCE(name) extern const struct record_source name;
 #define DECLARE_UNIT(name) extern const struct trace_recorder name;
@@ -18,9 +17,9 @@ EACH_HOOK(DECLARE_HOOK)
 EACH_SOURCE(DECLARE_SOURCE)
 EACH_TRACE_RECORDER(DECLARE_UNIT)
 
-static const struct record_hook *const hooks[] = { EACH_HOOK(ADDRESS) NULL };
-static const struct record_source *const sources[] = { EACH_SOURCE(ADDRESS) NULL };
-static const struct trace_recorder *const units[] = { EACH_TRACE_RECORDER(ADDRESS) NULL };
+static const struct record_hook *const hooks[] = { EACH_HOOK(REGISTRY_ROW) NULL };
+static const struct record_source *const sources[] = { EACH_SOURCE(REGISTRY_ROW) NULL };
+static const struct trace_recorder *const units[] = { EACH_TRACE_RECORDER(REGISTRY_ROW) NULL };
 
 enum { DEFAULT_DATA_SIZE = 1 << 20 };
 

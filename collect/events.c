@@ -42,6 +42,9 @@ static int open_descriptor(struct events *events, struct event *event, int tid, 
 		.tid = tid,
 	};
 
+	if (opened.fd < 0 && events->gateway->refusal)
+		return error_set(err, errno, "cannot open %s: %s", request->name,
+				 events->gateway->refusal);
 	if (opened.fd < 0) {
 		int errnum = errno;
 		struct rights rights = rights_read();

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collect/rights.h"
+
 enum { READ_SIZE = 64 << 10 };
 
 static int open_event(struct gateway *gateway, const struct perf_event_attr *attr, int tid, int cpu)
@@ -53,7 +55,12 @@ static int open_file(struct gateway *gateway, const char *path)
 	return tracefs < 0 ? -1 : openat(tracefs, path + strlen(TRACEFS), O_RDONLY | O_CLOEXEC);
 }
 
-struct gateway direct_gateway = { open_event, open_file };
+struct gateway direct_gateway = { .open_event = open_event, .open_file = open_file };
+
+bool gateway_has_host_pids(const struct gateway *gateway)
+{
+	return gateway != &direct_gateway || rights_read().host_pids;
+}
 
 int gateway_read(struct gateway *gateway, const char *path, struct packer *contents)
 {

@@ -69,7 +69,8 @@ int kernel_copy_symbols(struct kernel_copy *copy, struct gateway *gateway, struc
 	}
 	packer_free(&copy->kallsyms);
 	if (errnum)
-		return error_set(err, errnum, "cannot read /proc/kallsyms: %m");
+		return error_set(err, errnum, "cannot read /proc/kallsyms: %s",
+				 gateway->refusal ? gateway->refusal : strerror(errnum));
 
 	struct rights rights = rights_read();
 
@@ -220,6 +221,8 @@ int kernel_copy_code(struct kernel_copy *copy, struct gateway *gateway, struct e
 	if (!errnum)
 		return 0;
 	packer_free(&copy->kcore);
+	if (kcore < 0 && gateway->refusal)
+		return error_set(err, errnum, "cannot read /proc/kcore: %s", gateway->refusal);
 
 	struct rights rights = rights_read();
 	bool denied = (errnum == EACCES || errnum == EPERM) && !rights.admin;

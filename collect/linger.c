@@ -25,6 +25,12 @@ static bool keep_only(const int *fds, size_t count, int also)
 	return !syscall(SYS_close_range, highest + 1, ~0u, 0) && !chdir("/");
 }
 
+static void close_in_order(const int *fds, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+}
+
 void close_in_background(const int *fds, size_t count)
 {
 	int closed[2];
@@ -33,10 +39,11 @@ void close_in_background(const int *fds, size_t count)
 	if (linked && !fork()) {
 		char none;
 
-		_exit(!keep_only(fds, count, closed[0]) || read(closed[0], &none, 1));
+		if (keep_only(fds, count, closed[0]) && !read(closed[0], &none, 1))
+			close_in_order(fds, count);
+		_exit(0);
 	}
-	for (size_t i = 0; i < count; i++)
-		close(fds[i]);
+	close_in_order(fds, count);
 	if (linked) {
 		close(closed[0]);
 		close(closed[1]);

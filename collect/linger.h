@@ -7,7 +7,8 @@
 
 #include <stddef.h>
 
-/* Closes the descriptors here, and leaves their last references to a child that ends at once. */
+/* Closes the descriptors here, and leaves the last references to a child, which closes them in
+ * order and ends. */
 void close_in_background(const int *fds, size_t count);
 
 #endif

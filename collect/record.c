@@ -13,7 +13,6 @@
 #include "collect/contents.h"
 #include "collect/drain.h"
 #include "collect/procfs.h"
-#include "collect/rights.h"
 #include "collect/waiter.h"
 
 /* A recorder that is killed loses no more than this much of what the kernel had handed over. */
@@ -88,7 +87,7 @@ static void read_tasks(struct session *session)
 		VEC_EACH(pid, processes.ids)
 			procfs_read_process(tasks, *pid);
 		VEC_FREE(processes.ids);
-		if (!rights_read().host_pids)
+		if (!gateway_has_host_pids(session->events.gateway))
 			session_note(session,
 				     "threads outside this container show as idle; start it "
 				     "with 'docker run --pid=host'");

@@ -233,8 +233,7 @@ static int make_draft(struct recording *recording, struct error *err)
 		if (!mkdtemp(recording->draft))
 			return recording_write_error(recording, errno, err);
 	}
-	recording->directory =
-		open(recording->draft ? recording->draft : recording->path, DIRECTORY_FLAGS);
+	recording->directory = open(recording_folder(recording), DIRECTORY_FLAGS);
 	if (recording->directory < 0)
 		return recording_write_error(recording, errno, err);
 	if (recording->draft)
@@ -255,6 +254,11 @@ struct recording *recording_create(const char *path, struct error *err)
 		return NULL;
 	}
 	return recording;
+}
+
+const char *recording_folder(const struct recording *recording)
+{
+	return recording->draft && !recording->published ? recording->draft : recording->path;
 }
 
 static void discard_oldest(const char *old)

@@ -22,6 +22,9 @@ struct recording {
 /* Fails, with NULL, if something at `path` is neither a recording nor an empty directory. */
 struct recording *recording_create(const char *path, struct error *err);
 
+/* Where its files are at the moment. */
+const char *recording_folder(const struct recording *recording);
+
 /* Moves it to its path. An earlier recording becomes PATH.old, in place of the one before. */
 int recording_publish(struct recording *recording, struct error *err);
 

@@ -41,9 +41,9 @@ static bool add_for_all_threads(struct session *session, const char *name, const
 
 void scheduler_add_wakeups(struct session *session, struct error *why_not)
 {
-	struct rights rights = rights_read();
+	if (!gateway_has_host_pids(session->events.gateway)) {
+		struct rights rights = rights_read();
 
-	if (!rights.host_pids) {
 		error_set(why_not, EPERM, "the kernel names threads by their IDs on the host; %s",
 			  rights_fix(&rights));
 		return;
@@ -60,6 +60,6 @@ void scheduler_add_reasons(struct session *session)
 
 	if (session->wakers_known)
 		add_for_all_threads(session, own.name, "next_pid", &ignored);
-	else if (rights_read().host_pids)
+	else if (gateway_has_host_pids(session->events.gateway))
 		tracepoint_add(&session->events, own, &ignored);
 }

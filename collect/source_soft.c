@@ -2,14 +2,11 @@
  * The software source: tracepoints and fault counters. Each end is added before its beginning, so
  * that it is enabled earlier and disabled later, and no operation seems to go on forever.
  */
-#include <dirent.h>
 #include <errno.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "collect/scheduler.h"
 #include "collect/tracepoints.h"
-
-static const char entry_suffix[] = "_entry";
 
 /* Running out of descriptors, or losing the process, is not a reason to record less. */
 static bool is_fatal(const struct error *err)
@@ -35,51 +32,34 @@ static bool add_pair(struct session *session, const char *entry, const char *exi
 	return false;
 }
 
-/* Adds GROUP:STEM_entry and GROUP:STEM_exit where the kernel has and allows them. */
-static int add_optional_pair(struct session *session, const char *group, const char *stem,
-			     size_t stem_length, struct error *err)
-{
-	char *entry = xasprintf("%s:%.*s%s", group, (int)stem_length, stem, entry_suffix);
-	char *exit = xasprintf("%s:%.*s_exit", group, (int)stem_length, stem);
-	bool failed = !add_pair(session, entry, exit, err) && is_fatal(err);
-
-	free(entry);
-	free(exit);
-	return failed ? -1 : 0;
-}
-
-/* The interrupts that bypass the kernel's generic handling differ from one CPU to the next. */
-static int add_pairs_of_group(struct session *session, const char *group, struct error *err)
-{
-	struct gateway *gateway = session->events.gateway;
-	char *path = xasprintf(TRACEFS "events/%s", group);
-	int fd = gateway->open_file(gateway, path), result = 0;
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-
-	for (struct dirent *entry; !result && directory && (entry = readdir(directory));) {
-		const char *suffix = strrchr(entry->d_name, '_');
-
-		if (suffix && !strcmp(suffix, entry_suffix))
-			result = add_optional_pair(session, group, entry->d_name,
-						   (size_t)(suffix - entry->d_name), err);
-	}
-	if (directory)
-		closedir(directory);
-	else if (fd >= 0)
-		close(fd);
-	free(path);
-	return result;
-}
-
 static int add_interrupts(struct session *session, struct error *err)
 {
+	/* Each has an _entry and an _exit, on the kernels that have it at all. */
+	static const char *const pairs[] = {
+		"irq:irq_handler",
+		"irq:softirq",
+		"ipi:ipi",
+		"irq_vectors:local_timer",
+		"irq_vectors:reschedule",
+		"irq_vectors:call_function",
+		"irq_vectors:call_function_single",
+		"irq_vectors:x86_platform_ipi",
+		"irq_vectors:spurious_apic",
+		"irq_vectors:error_apic",
+		"irq_vectors:thermal_apic",
+		"irq_vectors:threshold_apic",
+		"irq_vectors:deferred_error_apic",
+	};
 	static const char *const singles[] = { "nmi:nmi_handler", "signal:signal_deliver" };
 
-	if (add_optional_pair(session, "irq", "irq_handler", strlen("irq_handler"), err) ||
-	    add_optional_pair(session, "irq", "softirq", strlen("softirq"), err) ||
-	    add_pairs_of_group(session, "irq_vectors", err) ||
-	    add_pairs_of_group(session, "ipi", err))
-		return -1;
+	for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+		char entry[64], exit[64];
+
+		snprintf(entry, sizeof entry, "%s_entry", pairs[i]);
+		snprintf(exit, sizeof exit, "%s_exit", pairs[i]);
+		if (!add_pair(session, entry, exit, err) && is_fatal(err))
+			return -1;
+	}
 	for (size_t i = 0; i < COUNT_OF(singles); i++)
 		if (!add_tracepoint(session, singles[i], err) && is_fatal(err))
 			return -1;

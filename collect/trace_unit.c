@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "collect/core.h"
-#include "collect/rights.h"
 #include "collect/scheduler.h"
 
 /* How often a sink without an interrupt is emptied: at first, and at most. */
@@ -91,7 +90,7 @@ static int open_unit(struct session *session, void **state, struct error *err)
 		.root = "",
 		.cpus = &session->target.cpus,
 		.cpu_wide = session->target.kind == TARGET_CPUS,
-		.host_pids = rights_read().host_pids,
+		.host_pids = gateway_has_host_pids(session->events.gateway),
 		.resolution = options->resolution,
 		.ring_size = options->ring_size,
 		.sink = options->sink,

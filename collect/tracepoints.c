@@ -37,6 +37,9 @@ int tracepoint_resolve(struct gateway *gateway, struct event_request *request, s
 	free(format);
 	if (id < 0 && errnum == ENOENT)
 		return error_set(err, errnum, "this kernel has no tracepoint %s", request->name);
+	if (id < 0 && gateway->refusal)
+		return error_set(err, errnum, "cannot open %s: %s", request->name,
+				 gateway->refusal);
 	if (id < 0) {
 		struct rights rights = rights_read();
 
