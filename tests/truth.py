@@ -113,6 +113,7 @@ def read(path, follows_tasks=False):
         rows = [(int(row["perf_ns" if on_x86 else "ns"]), row) for row in table]
     rows.sort(key=lambda pair: pair[0])
     entries, stacks = [], defaultdict(list)
+    one_cpu_of_many = not follows_tasks and len({row["cpu"] for _, row in rows}) == 1
     for ts, row in rows:
         stack = stacks[int(row["tid"]) or -1 - int(row["cpu"])]
         if entry := (x86_entry if on_x86 else arm64_entry)(row, ts):
@@ -124,6 +125,8 @@ def read(path, follows_tasks=False):
             stack[-1].named_at = ts
         elif row["kind"] in ("sysret", "iret", "eret"):
             close_entry(stack, row, ts)
+        elif row["kind"] == "switch" and one_cpu_of_many:  # It may go on elsewhere, unseen.
+            stack.clear()
         elif row["kind"] in ("trace_off", "trace_on"):
             forget_untraced(stacks, stack, follows_tasks)
     return "x86_64" if on_x86 else "arm64", entries

@@ -18,3 +18,6 @@ lab: all lab-deps
 
 test-lab: lab
 	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only none $(LAB_SUITES)
+
+# The guests' code and the plugins are built by the lab, with headers that the linter lacks.
+UNTIDY_SOURCES += $(shell find tests/lab -name '*.c')
