@@ -64,10 +64,15 @@ struct trace_recorder {
 	 */
 	void (*describe)(const struct unit_request *request, const struct unit_setup *setup,
 			 const struct unit_facts *facts, struct packer *out);
-	/* The processor as perf's CPUID feature names it; the caller frees it. May return NULL. */
-	char *(*identify)(void);
-	/* The counter that TIME_CONV converts; 0 on a host of another architecture. */
-	uint64_t (*read_counter)(void);
+	/* These two are NULL on a host of another architecture, and the first may be on any. */
+	char *(*identify)(void);	/* As in perf's CPUID feature. The caller frees it. */
+	uint64_t (*read_counter)(void); /* The counter that TIME_CONV converts. */
 };
+
+/* For `configure`: starts a setup, and then sets each term of format/ in its attr and its name. */
+void unit_begin_setup(const struct unit_request *request, struct unit_setup *setup, const char *pmu,
+		      enum scope scope);
+bool unit_set_term(const struct unit_request *request, struct unit_setup *setup, const char *term,
+		   unsigned value);
 
 #endif

@@ -49,7 +49,7 @@ static bool candidate_at(size_t position, struct candidate *candidate)
 
 static bool suits_host(const struct candidate *candidate)
 {
-	return !candidate->unit || candidate->unit->read_counter();
+	return !candidate->unit || candidate->unit->read_counter;
 }
 
 const char *record_source_name(size_t position)

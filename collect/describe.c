@@ -93,7 +93,7 @@ static void describe_clock(const struct session *session, struct perf_writer *wr
 static void describe_unit(const struct trace_recorder *unit, struct perf_writer *writer)
 {
 	struct packer *mappings = perf_writer_feature(writer, PERF_FEATURE_PMU_MAPPINGS);
-	char *processor = unit->identify();
+	char *processor = unit->identify ? unit->identify() : NULL;
 	struct pmu pmu;
 
 	if (processor)

@@ -40,15 +40,29 @@ static char *read_task_file(int pid, int tid, const char *name)
 	return file_read_text(path, &ignored);
 }
 
+/* The last number on a line of a thread's status. */
+static int status_id(int tid, const char *label, int fallback)
+{
+	char *status = read_task_file(tid, tid, "status");
+	char *line = status ? strstr(status, label) : NULL;
+	int id = fallback;
+
+	if (line) {
+		*strchrnul(line + 1, '\n') = '\0';
+		id = (int)strtol(strrchr(line, '\t'), NULL, 10);
+	}
+	free(status);
+	return id;
+}
+
 int procfs_process_of(int tid)
 {
-	static const char label[] = "\nTgid:";
-	char *status = read_task_file(tid, tid, "status");
-	const char *line = status ? strstr(status, label) : NULL;
-	int pid = line ? (int)strtol(line + strlen(label), NULL, 10) : -1;
+	return status_id(tid, "\nTgid:\t", -1);
+}
 
-	free(status);
-	return pid;
+int procfs_own_pid(int pid)
+{
+	return status_id(pid, "\nNStgid:\t", pid);
 }
 
 /* A line reads "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". */

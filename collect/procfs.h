@@ -14,6 +14,9 @@ struct id_list procfs_list(int pid);
 /* The process that a thread belongs to, or -1. */
 int procfs_process_of(int tid);
 
+/* What a process calls itself in its innermost PID namespace; `pid` if that is unknown. */
+int procfs_own_pid(int pid);
+
 /* Adds a process's threads and, as far as they may be read, its code mappings. */
 void procfs_read_process(struct tasks *tasks, int pid);
 

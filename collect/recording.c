@@ -152,6 +152,11 @@ int recording_add_file(struct recording *recording, const char *name, struct err
 	return fd;
 }
 
+void recording_remove(struct recording *recording, const char *name)
+{
+	unlinkat(recording->directory, name, 0);
+}
+
 int recording_save(struct recording *recording, const char *name, struct bytes contents,
 		   struct error *err)
 {
@@ -164,7 +169,7 @@ int recording_save(struct recording *recording, const char *name, struct bytes c
 
 	if (result) {
 		recording_write_error(recording, errno, err);
-		unlinkat(recording->directory, name, 0);
+		recording_remove(recording, name);
 	}
 	close(fd);
 	return result;

@@ -35,6 +35,8 @@ int recording_add_file(struct recording *recording, const char *name, struct err
 int recording_save(struct recording *recording, const char *name, struct bytes contents,
 		   struct error *err);
 
+void recording_remove(struct recording *recording, const char *name);
+
 /* Appends a line "key=value" to the file `info`. */
 void recording_info(struct recording *recording, const char *key, const char *format, ...)
 	PRINTF_LIKE(3);

@@ -203,19 +203,18 @@ static void describe_thread(const struct named_thread *thread, uint64_t id, stru
 	pack_trailer(out, begin, (struct trailer){ thread->pid, thread->tid, .id = id });
 }
 
-static void describe_mapping(int pid, const struct mapping *mapping, uint64_t id,
-			     struct packer *out)
+void mapping_pack(const struct mapping *mapping, struct trailer trailer, struct packer *out)
 {
 	size_t begin = pack_record_begin(
 		out, PERF_RECORD_MMAP2,
 		PERF_RECORD_MISC_USER |
 			(mapping->has_build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
 
-	pack_u32(out, (uint32_t)pid);
-	pack_u32(out, (uint32_t)pid);
+	pack_u32(out, (uint32_t)trailer.pid);
+	pack_u32(out, (uint32_t)trailer.tid);
 	pack_bytes(out, &mapping->where, sizeof mapping->where);
 	pack_padded_text(out, mapping->path);
-	pack_trailer(out, begin, (struct trailer){ pid, pid, .id = id });
+	pack_trailer(out, begin, trailer);
 }
 
 void tasks_describe(const struct tasks *tasks, uint64_t id, struct packer *out)
@@ -227,7 +226,8 @@ void tasks_describe(const struct tasks *tasks, uint64_t id, struct packer *out)
 		describe_thread(thread, id, out);
 	for (size_t at = 0; (process = tasks_next_process(tasks, &at));)
 		VEC_EACH(mapping, process->mappings)
-			describe_mapping(process->pid, mapping, id, out);
+			mapping_pack(mapping,
+				     (struct trailer){ process->pid, process->pid, .id = id }, out);
 }
 
 void tasks_free(struct tasks *tasks)

@@ -2,17 +2,13 @@
 #ifndef COLLECT_TASKS_H
 #define COLLECT_TASKS_H
 
+#include "collect/elf_id.h"
 #include "collect/events.h"
 
-enum { THREAD_NAME_SIZE = 16, BUILD_ID_CAPACITY = 20 };
+enum { THREAD_NAME_SIZE = 16 };
 
 /* A process keeps no more than its newest mappings, so that a JIT cannot make this grow forever. */
 enum { MAX_MAPPINGS = 8192 };
-
-struct elf_id {
-	uint8_t size, reserved[3];
-	uint8_t bytes[BUILD_ID_CAPACITY];
-};
 
 struct mapping {
 	/* As in an MMAP2 record. */
@@ -64,5 +60,8 @@ void tasks_free(struct tasks *tasks);
 
 /* Reads an MMAP2 record, and borrows its path. False for any other. */
 bool mapping_parse(const struct live_record *record, int *pid, struct mapping *mapping);
+
+/* The reverse, for the thread that the trailer names. */
+void mapping_pack(const struct mapping *mapping, struct trailer trailer, struct packer *out);
 
 #endif

@@ -97,6 +97,11 @@ static int open_unit(struct session *session, void **state, struct error *err)
 		.find_symbol = find_symbol,
 		.symbols = session,
 	};
+	if (!unit->recorder->read_counter)
+		return error_set(
+			err, ENODEV,
+			"this machine has no %s, which is for other CPUs; use --source auto",
+			unit->recorder->title);
 	if (!pmu_find(&unit->request.pmu, "/sys", unit->recorder->pmu))
 		return error_set(err, ENODEV, "this machine shows no %s: %s", unit->recorder->title,
 				 unit->recorder->why_absent);

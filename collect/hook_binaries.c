@@ -1,0 +1,254 @@
+/* Keeps what decoding needs of user code: programs, libraries, the vDSO, and JITs' symbols. */
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "collect/binaries.h"
+#include "collect/core.h"
+#include "collect/pointers.h"
+#include "collect/procfs.h"
+
+/* A process with code in no file, which may name that code in /tmp/perf-PID.map. */
+struct jit {
+	int pid, own_pid; /* The second is what it calls itself, in its container. */
+	int root;	  /* Its root directory; or -1. */
+};
+
+struct keeper {
+	struct session *session;
+	struct binaries binaries;
+	struct bytes vdso;
+	struct elf_id vdso_id;
+
+	/* Of the current recording. */
+	struct idmap ran; /* The processes from its outset whose files are wanted. */
+	VEC(struct jit) jits;
+	struct idmap jit_pids;
+};
+
+/* Every 64-bit process has the same one as this. Its section headers come last. */
+static struct bytes own_vdso(void)
+{
+	const Elf64_Ehdr *header = stored_pointer(getauxval(AT_SYSINFO_EHDR));
+
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
+		return (struct bytes){ 0 };
+	return (struct bytes){ (const uint8_t *)header,
+			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
+}
+
+static int open_root(int pid)
+{
+	char *path = xasprintf("/proc/%d/root", pid);
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	free(path);
+	return fd;
+}
+
+static int open_keeper(struct session *session, void **state, struct error *err)
+{
+	bool traces_user_code = session->core->unit &&
+				(session->scope == SCOPE_ALL || session->scope == SCOPE_USER);
+
+	(void)err;
+	if (!traces_user_code && !session->options->sample_rate)
+		return 0;
+
+	struct keeper *keeper = xcalloc(1, sizeof *keeper);
+
+	keeper->session = session;
+	keeper->binaries.root = session->target.pid ? open_root(session->target.pid) : -1;
+	keeper->binaries.started = clock_ns(CLOCK_REALTIME);
+	keeper->vdso = own_vdso();
+	keeper->vdso_id = elf_id_of(keeper->vdso);
+	*state = keeper;
+	return 0;
+}
+
+/* /proc gives no build IDs, and without them a decoder cannot tell that it has the right file. */
+static int identify_outset(void *state, struct error *err)
+{
+	struct keeper *keeper = state;
+	const struct tasks *tasks = &keeper->session->core->history.tasks;
+	struct process *process;
+
+	(void)err;
+	for (size_t at = 0; (process = tasks_next_process(tasks, &at));) {
+		VEC_EACH(mapping, process->mappings) {
+			struct binary *binary =
+				binaries_find(&keeper->binaries, process->pid, mapping);
+
+			if (binary && binary->id.size) {
+				mapping->where.build_id = binary->id;
+				mapping->has_build_id = true;
+				binaries_alias(&keeper->binaries, mapping, binary);
+			}
+		}
+	}
+	return 0;
+}
+
+static void want(struct keeper *keeper, int pid, const struct mapping *mapping)
+{
+	struct binary *binary = binaries_find(&keeper->binaries, pid, mapping);
+
+	if (binary) {
+		binary->wanted = true;
+	} else if (*mapping->path == '/' || !strncmp(mapping->path, "[anon", strlen("[anon"))) {
+		if (idmap_get(&keeper->jit_pids, (uint32_t)pid))
+			return;
+		idmap_put(&keeper->jit_pids, (uint32_t)pid, 1);
+		VEC_PUSH(keeper->jits, (struct jit){ pid, procfs_own_pid(pid), open_root(pid) });
+	}
+}
+
+/* Most of a machine's processes sleep through a recording, and their files are left out. */
+static void want_process(struct keeper *keeper, int pid)
+{
+	if (idmap_get(&keeper->ran, (uint32_t)pid))
+		return;
+
+	const struct process *process = tasks_process(&keeper->session->core->history.tasks, pid);
+
+	if (!process)
+		return;
+	idmap_put(&keeper->ran, (uint32_t)pid, 1);
+	VEC_EACH(mapping, process->mappings)
+		want(keeper, pid, mapping);
+}
+
+/* The kernel gives the vDSO no build ID, so its record is repeated with one. */
+static void identify_vdso(const struct keeper *keeper, struct recording *recording,
+			  const struct live_record *record, struct mapping mapping)
+{
+	struct packer repeated = { 0 };
+
+	if (mapping.where.start <= UINT32_MAX || !keeper->vdso_id.size)
+		return;
+	mapping.where.build_id = keeper->vdso_id;
+	mapping.has_build_id = true;
+	mapping_pack(&mapping,
+		     (struct trailer){ record->pid, record->tid, record->time, record->cpu,
+				       .id = record->id },
+		     &repeated);
+	perf_write(&recording->data, packed(&repeated));
+	packer_free(&repeated);
+}
+
+static void see_record(void *state, struct recording *recording, const struct live_record *record)
+{
+	struct keeper *keeper = state;
+	struct mapping mapping;
+	int pid;
+
+	if (record->time)
+		want_process(keeper, record->pid);
+	if (!mapping_parse(record, &pid, &mapping))
+		return;
+	if (!strcmp(mapping.path, "[vdso]"))
+		identify_vdso(keeper, recording, record, mapping);
+	else if (record->time || keeper->session->target.kind != TARGET_CPUS)
+		want(keeper, pid, &mapping);
+}
+
+/* Any user can put a link there, and root must not copy what it points to. */
+static int save_jit_symbols(struct keeper *keeper, struct recording *recording, struct jit jit,
+			    struct error *err)
+{
+	int root = jit.root >= 0 ? jit.root : keeper->binaries.root;
+	char *own_path = xasprintf("%stmp/perf-%d.map", root < 0 ? "/" : "", jit.own_pid);
+	struct binary map = {
+		.path = xasprintf("/tmp/perf-%d.map", jit.pid),
+		.fd = openat(root, own_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
+	};
+	struct stat status;
+	int result = 0;
+
+	if (map.fd >= 0 && !fstat(map.fd, &status) && S_ISREG(status.st_mode))
+		result = binary_save(&map, recording, &keeper->session->other_bytes, err);
+	if (map.fd >= 0)
+		close(map.fd);
+	free(map.path);
+	free(own_path);
+	return result;
+}
+
+static int save_vdso(struct keeper *keeper, struct recording *recording, struct error *err)
+{
+	char *name = binary_cache_path(&keeper->vdso_id, "vdso");
+	int result = keeper->vdso_id.size ? recording_save(recording, name, keeper->vdso, err) : 0;
+
+	free(name);
+	return result;
+}
+
+static int save_binaries(struct keeper *keeper, struct recording *recording, struct error *err)
+{
+	const char *first_missing = NULL;
+	size_t missing = 0;
+
+	VEC_EACH(entry, keeper->binaries.all) {
+		const struct binary *binary = *entry;
+
+		if (binary->wanted && binary->fd < 0 && !missing++)
+			first_missing = binary->path;
+		if (binary->wanted && binary->fd >= 0 &&
+		    binary_save(binary, recording, &keeper->session->other_bytes, err))
+			return -1;
+	}
+	if (missing)
+		session_note(
+			keeper->session,
+			"%s%s could not be copied, being unreadable, gone or replaced; for their "
+			"calls, decode with --symfs DIR",
+			first_missing, missing > 1 ? " and other binaries" : "");
+	return 0;
+}
+
+static void forget_recording(struct keeper *keeper)
+{
+	VEC_EACH(jit, keeper->jits)
+		if (jit->root >= 0)
+			close(jit->root);
+	VEC_FREE(keeper->jits);
+	idmap_free(&keeper->jit_pids);
+	idmap_free(&keeper->ran);
+	binaries_clear(&keeper->binaries);
+}
+
+static int save_all(void *state, struct recording *recording, struct error *err)
+{
+	struct keeper *keeper = state;
+	int result = save_vdso(keeper, recording, err);
+
+	if (!result && !keeper->session->options->no_binaries)
+		result = save_binaries(keeper, recording, err);
+	VEC_EACH(jit, keeper->jits)
+		if (!result)
+			result = save_jit_symbols(keeper, recording, *jit, err);
+	forget_recording(keeper);
+	return result;
+}
+
+static void close_keeper(void *state)
+{
+	struct keeper *keeper = state;
+
+	forget_recording(keeper);
+	if (keeper->binaries.root >= 0)
+		close(keeper->binaries.root);
+	free(keeper);
+}
+
+const struct record_hook hook_binaries = {
+	.open = open_keeper,
+	.start = identify_outset,
+	.see = see_record,
+	.end = save_all,
+	.close = close_keeper,
+};
