@@ -17,7 +17,7 @@ SOURCES := $(sort $(shell find $(wildcard $(LAYERS)) -name '*.c'))
 PACKAGES := libelf libdw libzstd liblzma libtraceevent inih libevent yajl sqlite3 capstone \
 	libprotobuf-c
 LIBRARIES := -lopencsd_c_api -lZydis -liberty -lm
-DEBIAN_BUILD := gcc make pkg-config libelf-dev libdw-dev libzstd-dev liblzma-dev \
+DEBIAN_BUILD := gcc libc6-dev make pkg-config libelf-dev libdw-dev libzstd-dev liblzma-dev \
 	libtraceevent-dev libinih-dev libevent-dev libyajl-dev libsqlite3-dev libcapstone-dev \
 	libprotobuf-c-dev libopencsd-dev libzydis-dev libiberty-dev
 # Installed where the distribution has them; the build adapts to their absence.

@@ -5,6 +5,12 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/vec.h"
+#include "registry.h"
+
+#define DECLARE(name) extern const struct command name;
+
+EACH_COMMAND(DECLARE)
+const struct command *const commands[] = { EACH_COMMAND(REGISTRY_ROW) NULL };
 
 enum { EXIT_USAGE = 2, EXIT_LIKE_ENV = 125 };
 enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 26, HELP_WIDTH = 80 };
@@ -22,6 +28,15 @@ struct parser {
 };
 
 static VEC(struct given_flag) given;
+
+const struct command *command_named(const char *name)
+{
+	const struct command *const *command = commands;
+
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
+}
 
 const struct given_flag *command_given_flags(void)
 {

@@ -54,6 +54,12 @@ struct command {
 	int (*run)(void *settings, char **operands, struct error *err);
 };
 
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+
 /* `argv` starts at the command's name. Prints any failure, and returns the exit status. */
 int command_main(const struct command *command, int argc, char **argv);
 

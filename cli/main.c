@@ -1,14 +1,7 @@
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "registry.h"
-
-#define DECLARE(name) extern const struct command name;
-
-EACH_COMMAND(DECLARE)
-static const struct command *const commands[] = { EACH_COMMAND(REGISTRY_ROW) NULL };
 
 static void print_overview(FILE *to)
 {
@@ -45,14 +38,13 @@ int main(int argc, char **argv)
 	}
 
 	char *name = argv[help ? 2 : 1];
+	const struct command *command = command_named(name);
 
-	for (const struct command *const *command = commands; *command; command++) {
-		if (strcmp((*command)->name, name) != 0)
-			continue;
-		if (help)
-			return command_main(*command, 2, (char *[]){ name, "--help", NULL });
-		return command_main(*command, argc - 1, argv + 1);
+	if (!command) {
+		log_note("unknown command '%s'; 'hwtrace --help' lists them", name);
+		return 2;
 	}
-	log_note("unknown command '%s'; 'hwtrace --help' lists them", name);
-	return 2;
+	if (help)
+		return command_main(command, 2, (char *[]){ name, "--help", NULL });
+	return command_main(command, argc - 1, argv + 1);
 }

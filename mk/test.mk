@@ -9,7 +9,7 @@ CHOSEN_UNIT_TESTS := $(foreach test,$(UNIT_TESTS), \
 	$(if $(findstring $(or $(ONLY),test_),$(notdir $(test))),$(test)))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test test-sanitized
+.PHONY: test test-sanitized test-threads
 .SECONDARY: $(UNIT_MAINS:%.c=$(BUILD)/obj/%.o)
 
 $(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNIT_MAINS),$(UNIT_SOURCES)))
@@ -25,3 +25,7 @@ test: all $(CHOSEN_UNIT_TESTS) $(TEST_PROGRAMS)
 
 test-sanitized:
 	HWTRACE_SANITIZED=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test
+
+test-threads:
+	HWTRACE_SANITIZED=1 TSAN_OPTIONS=halt_on_error=1 \
+		$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' test

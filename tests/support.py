@@ -1,5 +1,7 @@
 """What the command-line tests and the benchmarks share."""
 import fcntl
+import hashlib
+import itertools
 import json
 import os
 import subprocess
@@ -36,8 +38,20 @@ def lab_capture(arch, name):
     return UNPACKED / arch / name
 
 
+def keep_inputs(args):
+    """With HWTRACE_KEEP_INPUTS set, copies there the small files that a test made, as seeds."""
+    folder = os.environ.get("HWTRACE_KEEP_INPUTS")
+    for arg in args if folder else ():
+        if str(arg).startswith(tempfile.gettempdir() + os.sep):
+            for path in [Path(arg), *itertools.islice(Path(arg).glob("**/*"), 20)]:
+                if path.is_file() and path.stat().st_size < 1 << 18:
+                    data = path.read_bytes()
+                    (Path(folder) / hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+
 def run(*args, status=0, **options):
     """Runs hwtrace, checks its exit status unless that is None, and returns the process."""
+    keep_inputs(args)
     options = {"capture_output": True, "text": True, "timeout": 300, **options}
     done = subprocess.run([HWTRACE, *map(str, args)], **options)
     if status is not None and done.returncode != status:

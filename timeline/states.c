@@ -121,6 +121,22 @@ static bool runs_a_thread(const struct packed_span *span)
 	       span->what != KIND_UNTRACED;
 }
 
+/* Some sources show the scheduler as kernel time, after the piece of the call that blocks. */
+static op_ref op_left_in(const struct timeline *timeline, const struct packed_span *first,
+			 const struct packed_span *last, int64_t left_at)
+{
+	const struct packed_span *piece = last;
+
+	while (piece > first && piece->what == KIND_KERNEL)
+		piece--;
+	if (piece->what != PACKED_OP)
+		return 0;
+
+	const struct op *op = timeline_op(timeline, piece->ref);
+
+	return piece == last || op->flags & OP_CUT || op->ts + op->dur > left_at ? piece->ref : 0;
+}
+
 /* Visits the run at `first`, and returns the position after it. */
 static size_t visit_run(struct walk *walk, uint32_t track_index, size_t first)
 {
@@ -149,7 +165,7 @@ static size_t visit_run(struct walk *walk, uint32_t track_index, size_t first)
 				    .has_run = true,
 				    .off_since = to,
 				    .last_span_ts = last->ts,
-				    .op = last->what == PACKED_OP ? last->ref : 0 };
+				    .op = op_left_in(walk->timeline, &spans[first], last, to) };
 	return end;
 }
 

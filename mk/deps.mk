@@ -1,0 +1,27 @@
+# `make deps` installs the Debian or Ubuntu packages that the other goals on its command line need:
+# `make deps demo`, `make deps test`, `make deps lint`. Alone, it installs those for the tests.
+
+DEBIAN_LINT := git clang-format clang-tidy shellcheck flake8 mypy
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+WANTED_PACKAGES = $(DEBIAN_OPTIONAL) \
+	$(if $(or $(filter test% bench lint fuzz%,$(OTHER_GOALS)),$(if $(OTHER_GOALS),,alone)), \
+		$(DEBIAN_TEST)) \
+	$(if $(filter lint,$(OTHER_GOALS)),$(DEBIAN_LINT)) \
+	$(if $(filter fuzz%,$(OTHER_GOALS)),clang libclang-rt-dev) \
+	$(if $(filter deb,$(OTHER_GOALS)),dpkg-dev)
+
+# The build looks for libraries while it reads the makefiles. Remaking an included file makes it
+# read them again, once the packages are there.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifeq ($(MAKE_RESTARTS),)
+-include $(BUILD)/deps-installed.mk
+endif
+endif
+
+$(BUILD)/deps-installed.mk: FORCE
+	@rm -f $@
+	@packaging/install-packages $(DEBIAN_BUILD) --if-available $(WANTED_PACKAGES)
+	@mkdir -p $(@D) && touch $@
+
+deps:
+	@test -f $(BUILD)/deps-installed.mk
