@@ -1,6 +1,7 @@
 /* Opening a perf.data: its header, its events, its features, and where its records lie. */
 #include "perfdata/file.h"
 
+#include "base/cpus.h"
 #include "base/file.h"
 #include "perfdata/frame.h"
 #include "perfdata/unpack.h"
@@ -180,6 +181,17 @@ static struct survey trim_sections(struct perf_file *file)
 	return survey;
 }
 
+/* Each row has an id, its ring's index, its CPU and its tid. */
+static void read_id_index(struct perf_file *file, struct cursor *body)
+{
+	for (uint64_t rows = take_u64(body); rows && body->rest.size >= 32; rows--) {
+		const uint8_t *row = take_bytes(body, 32).data;
+
+		if (load_u64(row + 16) < MAX_CPUS)
+			idmap_put(&file->cpu_of_id, load_u64(row), load_u64(row + 16) + 1);
+	}
+}
+
 /* What a file has in its header, a pipe and an unfinished recording have in records. */
 static void read_metadata_record(struct perf_file *file, const struct perf_record *record)
 {
@@ -209,6 +221,9 @@ static void read_metadata_record(struct perf_file *file, const struct perf_recor
 			number = idmap_get(&file->event_of_id, take_u64(&body));
 			name_event(file, number, body.rest);
 		}
+		break;
+	case PERF_TOOL_ID_INDEX:
+		read_id_index(file, &body);
 		break;
 	case SIMPLEPERF_EVENT_ID:
 		for (take_u64(&body); body.rest.size >= 16;) {
@@ -281,6 +296,7 @@ void perf_file_close(struct perf_file *file)
 	VEC_FREE(file->mappings);
 	VEC_FREE(file->sections);
 	idmap_free(&file->event_of_id);
+	idmap_free(&file->cpu_of_id);
 	free(file->path);
 	free(file->directory);
 	free(file);

@@ -52,7 +52,7 @@ struct perf_file {
 	/* The rest is private. */
 	VEC(struct bytes) sections; /* Runs of records, uncompressed. */
 	VEC(struct bytes) mappings;
-	struct idmap event_of_id;
+	struct idmap event_of_id, cpu_of_id; /* Both hold an index plus one. */
 };
 
 bool perf_file_recognizes(struct bytes contents);

@@ -46,11 +46,10 @@ static uint64_t id_of(const struct perf_record *record, const struct perf_event_
 
 /* NULL for a sample of an event that the file does not list. */
 static const struct perf_event *event_of(const struct perf_file *file,
-					 const struct perf_record *record)
+					 const struct perf_record *record, uint64_t id)
 {
 	const struct perf_event *first = file->events.items;
-	uint64_t id = file->events.count > 1 ? id_of(record, &first->attr) : 0;
-	uint64_t place = id ? idmap_get(&file->event_of_id, id) : 1;
+	uint64_t place = id && file->events.count > 1 ? idmap_get(&file->event_of_id, id) : 1;
 
 	if (place)
 		return first + place - 1;
@@ -95,6 +94,7 @@ static bool read_origin(struct perf_record *record)
 
 bool perf_next(struct perf_iterator *iterator, struct perf_record *record)
 {
+	const struct perf_file *file = iterator->file;
 	struct bytes whole;
 
 	while (next_frame(iterator, record, &whole)) {
@@ -103,9 +103,15 @@ bool perf_next(struct perf_iterator *iterator, struct perf_record *record)
 		record->event = NULL;
 		if (record->type >= PERF_TOOL_FIRST)
 			return true;
-		record->event = event_of(iterator->file, record);
-		if (record->event && read_origin(record))
-			return true;
+
+		uint64_t id = id_of(record, &file->events.items[0].attr);
+
+		record->event = event_of(file, record, id);
+		if (!record->event || !read_origin(record))
+			continue;
+		if (record->cpu == -1 && id)
+			record->cpu = (int32_t)idmap_get(&file->cpu_of_id, id) - 1;
+		return true;
 	}
 	return false;
 }

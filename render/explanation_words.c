@@ -180,12 +180,21 @@ static void add_lines(struct wording *wording, const struct explanation *e)
 		VEC_PUSH(wording->lines,
 			 kept(say("Cause: it spent %s %s.", took(e, e->culprit->dur).text,
 				  label(timeline, e->culprit).text)));
-	VEC_EACH(link, e->chain)
+
+	const struct part *wait = e->culprit;
+
+	VEC_EACH(link, e->chain) {
+		struct phrase when =
+			wait->dur == link->dur
+				? say("Meanwhile")
+				: say("In the longest such wait, of %s,", took(e, link->dur).text);
+
+		wait = &link->mostly;
 		VEC_PUSH(wording->lines,
-			 kept(say("Meanwhile %s spent %s of that %s %s.",
-				  who(timeline, link->tid, link->ts).text,
-				  took(e, link->mostly.dur).text, took(e, link->dur).text,
-				  label(timeline, &link->mostly).text)));
+			 kept(say("%s %s spent %s %s.", when.text,
+				  who(timeline, link->tid, link->ts).text, took(e, wait->dur).text,
+				  label(timeline, wait).text)));
+	}
 }
 
 static void add_unknown(struct wording *wording, bool applies, const char *sentence)
