@@ -5,11 +5,12 @@
 /* How far a record may lie from the start or stop of the trace that belongs to it. */
 enum { RECORD_SLACK_NS = 50000 };
 
-/* Thread `tid` takes over at some time from `earliest` to `latest`. */
+/* Thread `tid` takes over at some time from `earliest` to `latest`, which is taken to be `ts`. */
 struct change {
-	int64_t earliest, latest;
+	int64_t earliest, ts, latest;
 	int32_t tid;
 	enum off_reason reason;
+	bool searched;
 };
 
 enum sighting_type { SEEN_RUNNING, SEEN_ARRIVING, SEEN_LEAVING, SEEN_LOSS };
@@ -36,16 +37,8 @@ struct merge_job {
 	struct idmap traced;
 	name_id lost_records;
 	bool has_switches;
+	struct switch_finder finder;
 };
-
-bool switches_follow_tasks(const struct sideband *sideband)
-{
-	VEC_EACH(stream, sideband->streams) {
-		if (stream->payloads.count && stream->tid >= 0)
-			return true;
-	}
-	return false;
-}
 
 /* ---- From records to changes of thread ---- */
 
@@ -126,10 +119,9 @@ static int32_t latest_thread(const struct history *history)
 	return history->changes.count ? VEC_LAST(history->changes).tid : TID_UNKNOWN;
 }
 
-static void add_change(struct history *history, int64_t earliest, int64_t latest, int32_t tid,
-		       enum off_reason reason)
+static void add_change(struct history *history, int64_t ts, int32_t tid, enum off_reason reason)
 {
-	VEC_PUSH(history->changes, (struct change){ earliest, latest, tid, reason });
+	VEC_PUSH(history->changes, (struct change){ ts, ts, ts, tid, reason, false });
 }
 
 /* `tid` runs at `ts`. If nobody was known to, it has run since the records began or resumed. */
@@ -141,7 +133,7 @@ static void note_running(struct history *history, int64_t ts, int32_t tid)
 		return;
 	if (before == TID_UNKNOWN)
 		ts = history->changes.count ? VEC_LAST(history->changes).latest : -MAX_TIME;
-	add_change(history, ts, ts, tid, OFF_UNKNOWN);
+	add_change(history, ts, tid, OFF_UNKNOWN);
 }
 
 static void add_task_sighting(struct history *history, const struct sighting *seen)
@@ -150,11 +142,11 @@ static void add_task_sighting(struct history *history, const struct sighting *se
 		if (latest_thread(history) == TID_UNKNOWN)
 			note_running(history, seen->ts, seen->tid);
 		if (latest_thread(history) == seen->tid || seen->reason != OFF_EXITED)
-			add_change(history, seen->ts, seen->ts, TID_NONE, seen->reason);
+			add_change(history, seen->ts, TID_NONE, seen->reason);
 	} else if (seen->type == SEEN_RUNNING) {
 		note_running(history, seen->ts, seen->tid);
 	} else if (seen->tid >= 0 && seen->tid != latest_thread(history)) {
-		add_change(history, seen->ts, seen->ts, seen->tid, OFF_UNKNOWN);
+		add_change(history, seen->ts, seen->tid, OFF_UNKNOWN);
 	}
 }
 
@@ -168,15 +160,18 @@ static void add_cpu_sighting(struct history *history, const struct sighting *see
 	} else if (seen->type == SEEN_LEAVING) {
 		/* The record of a thread that has exited has no tid. */
 		note_running(history, seen->ts, seen->tid);
-		add_change(history, seen->ts, seen->ts, MAX(seen->other_tid, TID_UNKNOWN),
+		add_change(history, seen->ts, MAX(seen->other_tid, TID_UNKNOWN),
 			   seen->tid < 0 ? OFF_EXITED : seen->reason);
 	} else if (before && before->type == SEEN_LEAVING &&
 		   (before->other_tid == seen->tid || before->other_tid < 0)) {
-		VEC_LAST(history->changes).latest = seen->ts;
-		VEC_LAST(history->changes).tid = MAX(seen->tid, TID_UNKNOWN);
+		struct change *change = &VEC_LAST(history->changes);
+
+		change->latest = seen->ts;
+		change->ts += (change->latest - change->earliest) / 2;
+		change->tid = MAX(seen->tid, TID_UNKNOWN);
 	} else {
 		note_running(history, seen->ts, seen->other_tid);
-		add_change(history, seen->ts, seen->ts, MAX(seen->tid, TID_UNKNOWN), OFF_UNKNOWN);
+		add_change(history, seen->ts, MAX(seen->tid, TID_UNKNOWN), OFF_UNKNOWN);
 	}
 }
 
@@ -188,7 +183,7 @@ static void derive_changes(struct history *history, bool follows_tasks)
 	VEC_EACH(seen, history->sightings) {
 		if (seen->type == SEEN_LOSS) {
 			VEC_PUSH(history->losses, *seen);
-			add_change(history, seen->ts, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
+			add_change(history, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
 		} else if (follows_tasks) {
 			add_task_sighting(history, seen);
 		} else {
@@ -202,12 +197,11 @@ static void derive_changes(struct history *history, bool follows_tasks)
 /* ---- Merging the changes into a track ---- */
 
 struct merge {
-	const struct history *history;
+	const struct merge_job *job;
+	struct history *history;
+	int32_t cpu;
 	struct edge_queue out;
 	size_t next_change, next_loss;
-	name_id lost_records;
-	bool follows_tasks;
-	bool pauses_are_switches; /* The trace follows tasks, and no record says when they leave. */
 	int32_t tid;
 	struct edge state; /* The last edge that began or ended a gap, or changed the mode. */
 	unsigned inside;   /* Operations that began between the two records of the next change. */
@@ -221,6 +215,12 @@ static const struct change *next_change(const struct merge *merge)
 	return merge->next_change < history->changes.count
 		       ? &history->changes.items[merge->next_change]
 		       : NULL;
+}
+
+/* In a trace that follows tasks, when no record says when they leave. */
+static bool pauses_are_switches(const struct merge_job *job)
+{
+	return job->edges->follows_tasks && !job->has_switches;
 }
 
 static bool is_gap(const struct edge *edge)
@@ -241,18 +241,13 @@ static void put_change(struct merge *merge, int64_t ts)
 	merge->inside = 0;
 }
 
-static int64_t midpoint(const struct change *change)
-{
-	return change->earliest + (change->latest - change->earliest) / 2;
-}
-
 /* Only the last change before a track's first edge matters. */
 static void begin_track(struct merge *merge, int64_t ts)
 {
 	const struct history *history = merge->history;
 	size_t count;
 
-	BISECT(count, history->changes.count, midpoint(&history->changes.items[count]) > ts);
+	BISECT(count, history->changes.count, history->changes.items[count].ts > ts);
 	if (count) {
 		merge->next_change = count - 1;
 		put_change(merge, ts);
@@ -278,16 +273,16 @@ static void put_changes_before(struct merge *merge, const struct edge *edge, int
 {
 	const struct change *change;
 
-	while ((change = next_change(merge)) && midpoint(change) <= limit) {
+	while ((change = next_change(merge)) && change->ts <= limit) {
 		/* An NMI in the middle of a switch must end on the thread on which it began. */
-		if (merge->inside && edge->ts < change->latest)
+		if (merge->inside && edge->ts <= change->latest)
 			return;
 		if (leaves_at_pause(merge, edge))
 			return;
-		put_change(merge, MIN(midpoint(change), edge->ts));
+		put_change(merge, MIN(change->ts, edge->ts));
 	}
 	/* A task's trace starts before the kernel reports its arrival. */
-	if (merge->follows_tasks && change && change->tid >= 0 && merge->tid < 0 &&
+	if (merge->job->edges->follows_tasks && change && change->tid >= 0 && merge->tid < 0 &&
 	    edge->type <= EDGE_ENTER && is_gap(&merge->state) &&
 	    change->earliest - edge->ts <= RECORD_SLACK_NS)
 		put_change(merge, edge->ts);
@@ -301,7 +296,7 @@ static void put_losses_before(struct merge *merge, int64_t ts)
 		struct edge edge = { .ts = loss->ts,
 				     .type = EDGE_LOST,
 				     .flags = EDGE_BLIND,
-				     .name = merge->lost_records };
+				     .name = merge->job->lost_records };
 
 		if (loss->ts >= ts)
 			return;
@@ -339,6 +334,25 @@ static void follow_state(struct merge *merge, const struct edge *edge)
 		merge->inside = 0;
 }
 
+/* Whose interrupt it is depends on just where the switch lies. */
+static void settle_switch_around(struct merge *merge, const struct edge *entry)
+{
+	const struct switch_finder *finder = &merge->job->finder;
+	const struct history *history = merge->history;
+
+	for (size_t i = merge->next_change; finder->find && i < history->changes.count; i++) {
+		struct change *change = &history->changes.items[i];
+
+		if (change->earliest >= entry->ts)
+			return;
+		if (change->latest <= entry->ts || change->searched)
+			continue;
+		change->searched = true;
+		finder->find(finder->context, merge->cpu, change->earliest, change->latest,
+			     &change->ts);
+	}
+}
+
 static void merge_edge(struct merge *merge, struct edge *edge, const struct edge *following)
 {
 	int64_t limit = edge->ts;
@@ -349,12 +363,14 @@ static void merge_edge(struct merge *merge, struct edge *edge, const struct edge
 	 */
 	if (edge->type == EDGE_USER && following && following->type == EDGE_ENTER)
 		limit = MAX(limit, following->ts);
+	if (edge->type == EDGE_ENTER && !(edge->flags & EDGE_FROM_USER) && !merge->blind)
+		settle_switch_around(merge, edge);
 	put_losses_before(merge, edge->ts);
 	put_changes_before(merge, edge, limit);
 
 	bool leaves = leaves_at_pause(merge, edge);
 
-	if (leaves || (edge->type == EDGE_PAUSE && merge->pauses_are_switches))
+	if (leaves || (edge->type == EDGE_PAUSE && pauses_are_switches(merge->job)))
 		edge->flags |= EDGE_BRIEF;
 	if (!merge->blind)
 		edge_push(&merge->out, edge);
@@ -370,19 +386,17 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 	struct merge_job *job = context;
 	struct edge_track *track = job->edges->tracks.items[index];
 	struct history *history = &job->histories[index];
-	struct merge merge = { .history = history,
-			       .lost_records = job->lost_records,
-			       .follows_tasks = job->edges->follows_tasks,
-			       .pauses_are_switches =
-				       job->edges->follows_tasks && !job->has_switches,
+	struct merge merge = { .job = job,
+			       .history = history,
+			       .cpu = track->cpu,
 			       .tid = track->cpu >= 0 ? TID_UNKNOWN : track->tid,
 			       .state = { .type = EDGE_PAUSE } };
 	struct edge_reader reader = { .queue = &track->queue };
 	struct edge edge, following;
 	bool more = edge_next(&reader, &following);
 
-	derive_changes(history, merge.follows_tasks);
-	if (more && (history->changes.count || merge.pauses_are_switches)) {
+	derive_changes(history, job->edges->follows_tasks);
+	if (more && (history->changes.count || pauses_are_switches(job))) {
 		begin_track(&merge, following.ts);
 		while (more) {
 			struct op_detail detail;
@@ -402,11 +416,12 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 	VEC_FREE(history->losses);
 }
 
-void switches_merge(struct edges *edges, const struct sideband *sideband, struct names *names,
-		    unsigned jobs)
+void switches_merge_finding(struct edges *edges, const struct sideband *sideband,
+			    struct names *names, unsigned jobs, struct switch_finder finder)
 {
 	struct merge_job job = {
 		.edges = edges,
+		.finder = finder,
 		.histories = xcalloc(edges->tracks.count + 1, sizeof *job.histories),
 		.lost_records = names_intern(names, "lost records"),
 		.has_switches = sideband->switches.count && VEC_LAST(sideband->switches).time,

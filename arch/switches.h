@@ -11,15 +11,27 @@
 #include "perfdata/sideband.h"
 #include "timeline/edges.h"
 
-/* Whether the AUX buffers were opened for some tasks, and not for whole CPUs. */
-bool switches_follow_tasks(const struct sideband *sideband);
+/* A slower way to the real time of a switch. Several threads may use it at once. */
+struct switch_finder {
+	/* Sets `ts` to a time from `earliest` to `latest`, or leaves it alone. */
+	void (*find)(const void *context, int32_t cpu, int64_t earliest, int64_t latest,
+		     int64_t *ts);
+	const void *context;
+};
 
 /*
  * Rewrites every track of `edges`, whose times must be on perf's clock, whose `follows_tasks` must
  * be set, and which must hold no EDGE_SWITCH yet. It also marks as EDGE_BRIEF a pause in which the
  * thread is off its CPU, and turns the time in which switch records were lost into EDGE_LOST.
+ * `finder` is asked when an interrupt falls between the two records of a switch.
  */
-void switches_merge(struct edges *edges, const struct sideband *sideband, struct names *names,
-		    unsigned jobs);
+void switches_merge_finding(struct edges *edges, const struct sideband *sideband,
+			    struct names *names, unsigned jobs, struct switch_finder finder);
+
+static inline void switches_merge(struct edges *edges, const struct sideband *sideband,
+				  struct names *names, unsigned jobs)
+{
+	switches_merge_finding(edges, sideband, names, jobs, (struct switch_finder){ 0 });
+}
 
 #endif

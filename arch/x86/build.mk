@@ -8,3 +8,7 @@ EXCLUDED_SOURCES += arch/x86/reference_absent.c
 else
 EXCLUDED_SOURCES += arch/x86/reference.c
 endif
+
+ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+EXCLUDED_SOURCES += arch/x86/skip_avx2.c arch/x86/skip_avx512.c
+endif

@@ -63,6 +63,20 @@ void ipt_clock_cbr(struct ipt_clock *clock, unsigned ratio)
 	clock->cycle_rate = rate;
 }
 
+void ipt_clock_packet(struct ipt_clock *clock, const struct ipt_packet *packet, uint64_t reference)
+{
+	if (packet->type == IPT_CYC)
+		clock->cycles += packet->value;
+	else if (packet->type == IPT_MTC)
+		ipt_clock_mtc(clock, (uint8_t)packet->value);
+	else if (packet->type == IPT_TSC)
+		ipt_clock_tsc(clock, packet->value, reference);
+	else if (packet->type == IPT_TMA)
+		ipt_clock_tma(clock, packet->value);
+	else if (packet->type == IPT_CBR)
+		ipt_clock_cbr(clock, (unsigned)packet->value);
+}
+
 int64_t ipt_clock_resolution(const struct ipt_settings *settings)
 {
 	double ticks;

@@ -53,6 +53,9 @@ static inline bool ipt_clock_mtc(struct ipt_clock *clock, uint8_t payload)
 	return true;
 }
 
+/* For readers that need nothing from timing packets but the time. It ignores other packets. */
+void ipt_clock_packet(struct ipt_clock *clock, const struct ipt_packet *packet, uint64_t reference);
+
 static inline uint64_t ipt_clock_ticks(const struct ipt_clock *clock)
 {
 	return clock->anchor + ipt_scale(clock->cycles, clock->cycle_rate);

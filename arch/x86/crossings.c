@@ -9,6 +9,9 @@ enum { UNKNOWN_RETURN = 1 };
 /* How far a walk is tried ahead, to see which outcomes follow a deferred TIP. */
 enum { TRIAL_PACKETS = 48 };
 
+/* So many TIPs that could have been deferred, and none that was, show a CPU that never does it. */
+enum { ENOUGH_PROMPT_TIPS = 16 };
+
 /* ---- Interrupts inside the kernel, by the address to which they return ---- */
 
 static void add_pending(struct ipt_scanner *scanner, uint64_t address)
@@ -36,7 +39,7 @@ void ipt_abandon_pending(struct ipt_scanner *scanner)
 {
 	if (!scanner->silent)
 		VEC_APPEND(scanner->piece->orphans, scanner->pending, scanner->pending_count);
-	scanner->pending_count = 0;
+	scanner->pending_count = scanner->suspended_count = 0;
 }
 
 static bool awaits_return_to(struct ipt_scanner *scanner, uint64_t address)
@@ -47,17 +50,21 @@ static bool awaits_return_to(struct ipt_scanner *scanner, uint64_t address)
 /* ---- Deferred TIPs ---- */
 
 /* The CPU holds a TIP back until its TNT is full, or another packet forces both out. */
-static bool may_be_deferred(const struct ipt_scanner *scanner)
+static bool may_be_deferred(struct ipt_scanner *scanner)
 {
 	struct ipt_reader ahead = scanner->reader;
 	struct ipt_packet packet;
 	unsigned count = scanner->last_tnt.detail;
 
+	if (!scanner->defers && scanner->prompt_tips >= ENOUGH_PROMPT_TIPS)
+		return false;
 	if (!count || count >= 6)
 		return count;
 	for (unsigned i = 0; i < TRIAL_PACKETS && ipt_read(&ahead, &packet) == IPT_READ_OK; i++) {
-		if (packet.type != IPT_TIP && packet.type != IPT_CYC && packet.type != IPT_PAD)
+		if (packet.type != IPT_TIP && packet.type != IPT_CYC && packet.type != IPT_PAD) {
+			scanner->prompt_tips += packet.type == IPT_TNT;
 			return packet.type != IPT_TNT;
+		}
 	}
 	return false;
 }
@@ -66,7 +73,7 @@ static bool packets_fit(const struct ipt_scanner *scanner, struct ipt_walk *tria
 {
 	struct ipt_reader ahead = scanner->reader;
 	struct ipt_packet packet;
-	uint64_t ip = scanner->last_ip, cookie;
+	uint64_t ip = scanner->last_ip;
 
 	for (unsigned i = 0; i < TRIAL_PACKETS && trial->block; i++) {
 		if (ipt_read(&ahead, &packet) != IPT_READ_OK)
@@ -75,7 +82,7 @@ static bool packets_fit(const struct ipt_scanner *scanner, struct ipt_walk *tria
 			ipt_walk_tnt(trial, packet.value, packet.detail);
 		} else if (packet.type == IPT_TIP) {
 			ip = ipt_address(ip, packet.detail, packet.value);
-			ipt_walk_tip(trial, ip, &cookie);
+			ipt_walk_tip(trial, ip);
 		} else if (packet.type == IPT_FUP) {
 			ipt_walk_reach(trial, ipt_address(ip, packet.detail, packet.value));
 			break;
@@ -94,14 +101,17 @@ static bool packets_fit(const struct ipt_scanner *scanner, struct ipt_walk *tria
 static void recover_outcomes(struct ipt_scanner *scanner)
 {
 	const struct ipt_packet *tnt = &scanner->last_tnt;
-	struct ipt_walk trial;
 
 	if (!scanner->walk.block || !may_be_deferred(scanner))
 		return;
 	for (unsigned count = 0; count <= tnt->detail; count++) {
-		ipt_walk_try(&trial, &scanner->walk);
+		struct ipt_walk trial = scanner->walk;
+
+		trial.errand = (struct ipt_errand){ .endless = true };
+		trial.contradicted = false;
 		ipt_walk_tnt(&trial, tnt->value, count);
 		if (packets_fit(scanner, &trial)) {
+			scanner->defers |= count;
 			ipt_walk_tnt(&scanner->walk, tnt->value, count);
 			return;
 		}
@@ -153,12 +163,11 @@ static bool has_edges_scope(const struct ipt_scanner *scanner)
 	return scanner->settings->scope == IPT_SCOPE_EDGES;
 }
 
-static void follow_entry(struct ipt_scanner *scanner, uint64_t address, struct ipt_level level)
+static void follow(struct ipt_scanner *scanner, uint64_t address, struct ipt_errand errand)
 {
-	if (has_edges_scope(scanner) && level.goal != IPT_GOAL_KIND)
-		level.goal = IPT_GOAL_FILTER_EXIT;
-	if (address && (level.goal != IPT_GOAL_NONE || level.until == IPT_UNTIL_IRET))
-		ipt_walk_begin(&scanner->walk, address, level);
+	if (has_edges_scope(scanner))
+		errand.goal = IPT_GOAL_FILTER_EXIT;
+	ipt_walk_begin(&scanner->walk, address, errand);
 }
 
 static void enter_from_user(struct ipt_scanner *scanner, uint64_t address, bool synchronous)
@@ -173,7 +182,41 @@ static void enter_from_user(struct ipt_scanner *scanner, uint64_t address, bool 
 					 .flags = EDGE_FROM_USER,
 					 .kind = entry.kind,
 					 .name = entry.name });
-	follow_entry(scanner, address, (struct ipt_level){ .goal = entry.goal });
+	if (address)
+		follow(scanner, address, (struct ipt_errand){ .goal = entry.goal });
+}
+
+/*
+ * An interrupt's end is nearly always the first TIP to the address at which it struck, and then
+ * its code need not be walked. But a call or a return may go there too, and a fault may return
+ * elsewhere, which shows in the first scan as an end that never came.
+ */
+static bool end_needs_walk(const struct ipt_scanner *scanner, uint64_t from)
+{
+	return !from || idmap_get(&scanner->plan->orphans, from) ||
+	       ipt_is_branch_target(scanner->plan->entries, from);
+}
+
+static void suspend_walk(struct ipt_scanner *scanner, uint64_t cookie)
+{
+	if (scanner->walk.block && scanner->suspended_count < IPT_MAX_SUSPENDED)
+		scanner->suspended[scanner->suspended_count++] =
+			(struct ipt_suspended){ cookie, scanner->walk };
+}
+
+/* Goes on with what the interrupt stopped, which has returned to `address`. */
+static void resume_walk(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address)
+{
+	for (unsigned i = scanner->suspended_count; i--;) {
+		if (scanner->suspended[i].cookie == cookie) {
+			scanner->suspended_count = i;
+			scanner->walk = scanner->suspended[i].walk;
+			ipt_walk_jump(&scanner->walk, address);
+			return;
+		}
+	}
+	if (has_edges_scope(scanner) || ipt_in_dispatcher(scanner->plan->entries, address))
+		follow(scanner, address, (struct ipt_errand){ .goal = IPT_GOAL_SYSCALL });
 }
 
 /* `from` is the FUP's address, or 0. */
@@ -188,21 +231,28 @@ static void enter_nested(struct ipt_scanner *scanner, uint64_t address, uint64_t
 					 .cookie = cookie });
 	if (from)
 		add_pending(scanner, from);
-	follow_entry(scanner, address,
-		     (struct ipt_level){
-			     .until = IPT_UNTIL_IRET, .goal = entry.goal, .cookie = cookie });
+	suspend_walk(scanner, cookie);
+	follow(scanner, address,
+	       (struct ipt_errand){ .goal = entry.goal,
+				    .until_iret = end_needs_walk(scanner, from),
+				    .cookie = cookie });
 }
 
-static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie)
+static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address)
 {
 	ipt_emit(scanner,
 		 (struct edge){ .type = EDGE_LEAVE, .flags = EDGE_IF_COOKIE, .cookie = cookie });
+	resume_walk(scanner, cookie, address);
 }
 
-/* An IRET was seen whose entry the walk did not see. */
-static void leave_for(struct ipt_scanner *scanner, uint64_t target)
+/* An IRET to `address` was seen. `cookie` is 0 unless its interrupt is known. */
+static void take_iret(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address)
 {
-	leave_nested(scanner, awaits_return_to(scanner, target) ? target : UNKNOWN_RETURN);
+	if (cookie)
+		take_pending(scanner, cookie);
+	else
+		cookie = awaits_return_to(scanner, address) ? address : UNKNOWN_RETURN;
+	leave_nested(scanner, cookie, address);
 }
 
 static void return_to_user(struct ipt_scanner *scanner)
@@ -212,57 +262,38 @@ static void return_to_user(struct ipt_scanner *scanner)
 	ipt_set_mode(scanner, IPT_MODE_USER);
 }
 
-/* After an IRET that the walk does not go on from. */
-static void resume_at(struct ipt_scanner *scanner, uint64_t address)
-{
-	if (has_edges_scope(scanner))
-		follow_entry(scanner, address, (struct ipt_level){ 0 });
-	else if (ipt_in_dispatcher(scanner->plan->entries, address))
-		follow_entry(scanner, address, (struct ipt_level){ .goal = IPT_GOAL_SYSCALL });
-}
-
 /* ---- Packets ---- */
 
 /* With no walk to tell what kind of branch it was. */
 static void judge_by_target(struct ipt_scanner *scanner, uint64_t address)
 {
-	const struct ipt_landmark *landmark;
+	const struct ipt_landmark *landmark = ipt_landmark_at(scanner->plan->entries, address);
 
-	if (awaits_return_to(scanner, address)) {
-		leave_nested(scanner, address);
-		resume_at(scanner, address);
-	} else if (scanner->iret_announced && scanner->pending_count) {
-		leave_nested(scanner, scanner->pending[--scanner->pending_count].address);
-	} else if (entry_at(scanner, address)) {
+	if (awaits_return_to(scanner, address))
+		leave_nested(scanner, address, address);
+	else if (scanner->iret_announced && scanner->pending_count)
+		take_iret(scanner, scanner->pending[scanner->pending_count - 1].address, address);
+	else if (landmark && landmark->role == IPT_ENTRY)
 		enter_nested(scanner, address, 0);
-	} else if ((landmark = ipt_landmark_at(scanner->plan->entries, address))) {
+	else if (landmark)
 		ipt_walk_notice(&scanner->walk, landmark);
-	}
-	recover_outcomes(scanner);
 }
 
 static void branch_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 {
 	struct ipt_walk *walk = &scanner->walk;
-	uint64_t cookie = 0;
 	enum ipt_transfer transfer =
-		walk->block ? ipt_walk_tip(walk, address, &cookie) : IPT_TRANSFER_UNKNOWN;
+		walk->block ? ipt_walk_tip(walk, address) : IPT_TRANSFER_UNKNOWN;
 
-	if (transfer == IPT_TRANSFER_UNKNOWN) {
+	if (transfer == IPT_TRANSFER_UNKNOWN)
 		judge_by_target(scanner, address);
-	} else if (transfer == IPT_TRANSFER_IRET) {
-		if (cookie) {
-			take_pending(scanner, cookie);
-			leave_nested(scanner, cookie);
-		} else {
-			leave_for(scanner, address);
-		}
-		if (!walk->block)
-			resume_at(scanner, address);
-	} else if (entry_at(scanner, address)) {
-		/* INT3, or KVM's call of a handler. */
-		enter_nested(scanner, address, 0);
-	}
+	else if (transfer == IPT_TRANSFER_IRET)
+		take_iret(scanner, walk->errand.cookie, address);
+	else if (ipt_address_maybe_in(&scanner->watched, address) && entry_at(scanner, address))
+		enter_nested(scanner, address, 0); /* INT3, or KVM's call of a handler. */
+	else
+		return;
+	recover_outcomes(scanner);
 }
 
 static void interrupt_in_kernel(struct ipt_scanner *scanner, uint64_t address)
@@ -311,7 +342,7 @@ static void enable_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 	if (has_edges_scope(scanner) && entry)
 		enter_nested(scanner, address, 0);
 	else if (has_edges_scope(scanner))
-		follow_entry(scanner, address, (struct ipt_level){ 0 });
+		follow(scanner, address, (struct ipt_errand){ 0 });
 }
 
 void ipt_on_pge(struct ipt_scanner *scanner, uint64_t address)
@@ -348,9 +379,10 @@ static void leave_entry_code(struct ipt_scanner *scanner, uint64_t target)
 	if (transfer == IPT_TRANSFER_UNKNOWN)
 		transfer = guess_exit(scanner, target);
 	if (transfer == IPT_TRANSFER_IRET)
-		leave_for(scanner, target);
+		take_iret(scanner, 0, target);
 	else if (landmark && landmark->role == IPT_SYSCALL_HANDLER)
 		ipt_walk_notice(&scanner->walk, landmark);
+	ipt_walk_stop(&scanner->walk);
 }
 
 /* Execution has left the range of a filter that does not show every boundary. */
@@ -376,11 +408,14 @@ void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
 		leave_entry_code(scanner, address);
 	} else if (scanner->mode == IPT_MODE_USER && !address) {
 		enter_from_user(scanner, 0, !scanner->fup);
-	} else if (address || (!scanner->fup && scanner->mode == IPT_MODE_KERNEL)) {
+	} else if (!address && !scanner->fup && scanner->mode == IPT_MODE_UNKNOWN) {
+		return;
+	} else if (address || (!scanner->fup && scanner->settings->scope != IPT_SCOPE_ALL)) {
 		return_to_user(scanner);
-	} else if (scanner->fup) {
+	} else {
+		/* With no FUP, a filter on CR3 has seen the kernel switch to another process. */
 		ipt_walk_stop(&scanner->walk);
-		ipt_pause(scanner);
+		ipt_pause(scanner, !scanner->fup);
 	}
 }
 

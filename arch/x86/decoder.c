@@ -24,14 +24,12 @@ static void add_raw_files(struct ipt_trace *trace)
 	}
 }
 
-static void add_buffers(struct ipt_trace *trace)
+static void add_buffer(struct ipt_trace *trace, const struct aux_stream *buffer, bool snapshots)
 {
-	VEC_EACH(buffer, trace->input->sideband->streams) {
-		struct ipt_stream stream;
+	struct ipt_stream stream;
 
-		ipt_stream_assemble(&stream, buffer, trace->settings.snapshots);
-		keep_stream(trace, stream);
-	}
+	ipt_stream_assemble(&stream, buffer, snapshots);
+	keep_stream(trace, stream);
 }
 
 /* The TSC at a time on perf's clock, roughly. */
@@ -42,25 +40,54 @@ static uint64_t tsc_near(const struct time_conv *conv, uint64_t time)
 	return (uint64_t)(((unsigned __int128)(time - conv->zero) << conv->shift) / conv->mult);
 }
 
-/* Each holds the last bytes before its sample. Only their PTWRITEs are used. */
+static int compare_references(const void *a, const void *b)
+{
+	return COMPARE(((const struct aux_payload *)a)->reference,
+		       ((const struct aux_payload *)b)->reference);
+}
+
+/* A sample may hold the last bytes before it, as a small snapshot. Only PTWRITEs are read there. */
 static void add_samples(struct ipt_trace *trace)
 {
 	struct perf_iterator records = { .file = trace->input->file };
+	VEC(struct aux_stream) buffers = { 0 };
+	struct idmap buffer_of = { 0 };
 	struct perf_record record;
 	struct perf_sample sample;
 
-	while (trace->input->sideband->sample_count && perf_next(&records, &record)) {
+	while (perf_next(&records, &record)) {
 		if (record.type != PERF_RECORD_SAMPLE || !record.event ||
-		    !(record.event->attr.sample_type & PERF_SAMPLE_AUX) ||
-		    !perf_sample_parse(&record, &sample))
+		    !perf_sample_parse(&record, &sample) || !sample.aux.size)
 			continue;
 
-		struct ipt_stream stream = { .cpu = record.cpu, .tid = record.tid };
+		uint64_t key = (uint64_t)(uint32_t)record.cpu << 32 | (uint32_t)record.tid;
 
-		ipt_stream_append(&stream, sample.aux,
-				  tsc_near(&trace->settings.to_ns, record.time));
-		keep_stream(trace, stream);
+		if (!idmap_get(&buffer_of, key)) {
+			VEC_PUSH(buffers,
+				 (struct aux_stream){ .cpu = record.cpu, .tid = record.tid });
+			idmap_put(&buffer_of, key, buffers.count);
+		}
+		VEC_PUSH(buffers.items[idmap_get(&buffer_of, key) - 1].payloads,
+			 (struct aux_payload){
+				 .bytes = sample.aux,
+				 .reference = tsc_near(&trace->settings.to_ns, record.time) });
 	}
+	VEC_EACH(buffer, buffers) {
+		VEC_SORT(buffer->payloads, compare_references);
+		add_buffer(trace, buffer, true);
+		VEC_FREE(buffer->payloads);
+	}
+	VEC_FREE(buffers);
+	idmap_free(&buffer_of);
+}
+
+static bool samples_hold_trace(const struct perf_file *file)
+{
+	VEC_EACH(event, file->events) {
+		if (event->attr.sample_type & PERF_SAMPLE_AUX)
+			return true;
+	}
+	return false;
 }
 
 static void close_trace(void *decoder)
@@ -100,12 +127,13 @@ static void *open_trace(const struct trace_input *input, struct error *err)
 		.input = input,
 		.settings = settings,
 		.piece_size = PIECE_SIZE,
-		.vectorized = input->engine != ENGINE_REFERENCE && ipt_skip_available(),
+		.vectors = input->engine == ENGINE_REFERENCE ? NULL : ipt_vectors_available(0),
 	};
 	add_raw_files(trace);
-	add_buffers(trace);
+	VEC_EACH(buffer, input->sideband->streams)
+		add_buffer(trace, buffer, settings.snapshots);
 	trace->buffer_count = trace->streams.count;
-	if (input->file)
+	if (input->file && samples_hold_trace(input->file))
 		add_samples(trace);
 
 	bool needs_entry = settings.filtered || !input->file;

@@ -225,7 +225,7 @@ static const struct rule rules[] = {
 	{ "common_interrupt", add_plain, IPT_FRED_HANDLER, KIND_IRQ, IPT_GOAL_DEVICE, NULL },
 
 	{ "__handle_irq_event_percpu", add_plain, ROLE(IPT_DEVICE_LOOP) },
-	{ "__switch_to_asm", add_plain, ROLE(IPT_THREAD_SWITCH) },
+
 	{ "__switch_to", add_plain, ROLE(IPT_THREAD_SWITCH) },
 	{ "handle_softirqs", add_softirq_loop, SOFTIRQ(NULL) },
 	{ "__do_softirq", add_softirq_loop, SOFTIRQ(NULL) },
@@ -332,6 +332,21 @@ bool ipt_in_dispatcher(const struct ipt_entries *entries, uint64_t address)
 bool ipt_in_softirq_loop(const struct ipt_entries *entries, uint64_t address)
 {
 	return in_ranges(entries->softirq_loops.items, entries->softirq_loops.count, address);
+}
+
+bool ipt_is_branch_target(const struct ipt_entries *entries, uint64_t address)
+{
+	enum { LONGEST_CALL = 7, DIRECT_CALL = 5 };
+	const struct kernel_symbol *symbol = kernel_symbol_at(entries->kernel, address);
+	struct bytes before = kernel_code_at(entries->kernel, address - LONGEST_CALL);
+
+	if (!symbol || symbol->address == address || before.size < LONGEST_CALL)
+		return true;
+	for (unsigned i = 0; i + 1 < LONGEST_CALL; i++) {
+		if (before.data[i] == 0xff && (before.data[i + 1] >> 3 & 7) == 2)
+			return true;
+	}
+	return before.data[LONGEST_CALL - DIRECT_CALL] == 0xe8;
 }
 
 name_id ipt_function_name(const struct ipt_entries *entries, uint64_t address)

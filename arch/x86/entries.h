@@ -66,6 +66,9 @@ static inline const struct ipt_landmark *ipt_landmark_at(const struct ipt_entrie
 bool ipt_in_dispatcher(const struct ipt_entries *entries, uint64_t address);
 bool ipt_in_softirq_loop(const struct ipt_entries *entries, uint64_t address);
 
+/* Whether an indirect call or a return could go to `address`. It errs toward true. */
+bool ipt_is_branch_target(const struct ipt_entries *entries, uint64_t address);
+
 /* The symbol that begins at `address`, or 0. Thunks that stand for a branch do not count. */
 name_id ipt_function_name(const struct ipt_entries *entries, uint64_t address);
 

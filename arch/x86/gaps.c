@@ -33,16 +33,18 @@ static bool is_brief(const struct ipt_scanner *scanner, int64_t length)
 static void write_pause(struct ipt_scanner *scanner, bool brief)
 {
 	if (scanner->paused)
-		push(scanner, &(struct edge){ .ts = scanner->paused_at,
-					      .type = EDGE_PAUSE,
-					      .flags = brief ? EDGE_BRIEF : 0 });
+		push(scanner,
+		     &(struct edge){ .ts = scanner->paused_at,
+				     .type = EDGE_PAUSE,
+				     .flags = brief || scanner->off_cpu ? EDGE_BRIEF : 0 });
 	scanner->paused = false;
 }
 
-void ipt_pause(struct ipt_scanner *scanner)
+void ipt_pause(struct ipt_scanner *scanner, bool off_cpu)
 {
 	if (!scanner->in_gap) {
 		scanner->paused = true;
+		scanner->off_cpu = off_cpu;
 		scanner->paused_at = ipt_now(scanner);
 	}
 	scanner->in_gap = true;

@@ -3,7 +3,7 @@
 #include "arch/x86/clock.h"
 #include "arch/x86/reference.h"
 #include "arch/x86/scan.h"
-#include "arch/x86/trace.h"
+#include "arch/x86/switch_point.h"
 #include "base/log.h"
 #include "base/parallel.h"
 
@@ -87,9 +87,19 @@ static int compare_orphans(const void *a, const void *b)
 	return COMPARE(((const struct ipt_orphan *)a)->ts, ((const struct ipt_orphan *)b)->ts);
 }
 
+static bool may_adopt(const struct ipt_piece *piece, const struct ipt_orphan *orphans, size_t count)
+{
+	for (size_t i = 0; i < count && orphans[i].ts <= piece->last_ts; i++) {
+		if (ipt_address_maybe_in(&piece->visited, orphans[i].address))
+			return true;
+	}
+	return false;
+}
+
 /*
- * A thread may leave its CPU inside an interrupt, and return from it much later, anywhere. So the
- * pieces that may hold such a return are scanned once more, now knowing what to look for.
+ * An interrupt whose end was not seen has returned to a fixup; or its thread has left the CPU, and
+ * will return much later, anywhere. So its own piece, and those that may hold such a return, are
+ * scanned once more, now knowing what to look for.
  */
 static void queue_adopters(struct pass *pass)
 {
@@ -99,21 +109,14 @@ static void queue_adopters(struct pass *pass)
 		VEC_APPEND(all, piece->orphans.items, piece->orphans.count);
 	VEC_SORT(all, compare_orphans);
 	VEC_EACH(orphan, all) {
-		if (!ipt_address_maybe_in(&pass->plan.watched, orphan->address) ||
-		    !idmap_get(&pass->plan.orphans, orphan->address))
+		if (!idmap_get(&pass->plan.orphans, orphan->address))
 			VEC_PUSH(earliest, *orphan);
 		idmap_put(&pass->plan.orphans, orphan->address, 1);
 		ipt_address_add(&pass->plan.watched, orphan->address);
 	}
 	VEC_EACH(piece, pass->pieces) {
-		VEC_EACH(orphan, earliest) {
-			if (orphan->ts > piece->last_ts)
-				break;
-			if (ipt_address_maybe_in(&piece->visited, orphan->address)) {
-				VEC_PUSH(pass->queue, piece);
-				break;
-			}
-		}
+		if (piece->orphans.count || may_adopt(piece, earliest.items, earliest.count))
+			VEC_PUSH(pass->queue, piece);
 	}
 	VEC_FREE(all);
 	VEC_FREE(earliest);
@@ -193,8 +196,8 @@ static void join_pieces(struct pass *pass, struct edges *edges, struct timeline 
 /* With nothing finer, the clock steps at each PSB. */
 static int64_t mean_sync_interval(const struct timeline *timeline)
 {
-	const struct ipt_sync_point *points = (const void *)timeline->sync_index.items;
-	size_t count = timeline->sync_index.count / sizeof *points, steps = 0;
+	size_t count, steps = 0;
+	const struct ipt_sync_point *points = ipt_sync_points(timeline, &count);
 	double total = 0;
 
 	for (size_t i = 1; i < count; i++) {
@@ -273,16 +276,20 @@ int ipt_scan_trace(void *decoder, struct edges *edges, struct timeline *timeline
 	pass->trace = trace;
 	pass->plan = (struct ipt_scan_plan){ .settings = &trace->settings,
 					     .entries = &pass->entries,
-					     .vectorized = trace->vectorized };
+					     .vectors = trace->vectors };
 	ipt_entries_find(&pass->entries, input->kernel, timeline->names);
 	cut_streams(pass);
 	scan_pieces(pass);
 	join_pieces(pass, edges, timeline);
 	describe_clock(trace, timeline);
 	describe_scope(pass, timeline);
-	edges->follows_tasks = switches_follow_tasks(input->sideband);
+	edges->follows_tasks = input->sideband->follows_tasks;
 	if (trace->settings.on_perf_clock)
-		switches_merge(edges, input->sideband, timeline->names, input->jobs);
+		switches_merge_finding(
+			edges, input->sideband, timeline->names, input->jobs,
+			(struct switch_finder){
+				ipt_find_switch,
+				&(struct ipt_switch_search){ trace, &pass->entries, timeline } });
 	ipt_entries_free(&pass->entries);
 	idmap_free(&pass->plan.orphans);
 	VEC_FREE(pass->pieces);

@@ -282,7 +282,8 @@ static void skip_packets(struct ipt_scanner *scanner, uint64_t position)
 	if (room < IPT_SKIP_MARGIN)
 		return;
 
-	struct ipt_skip skip = { .in_kernel = scanner->mode == IPT_MODE_KERNEL,
+	struct ipt_skip skip = { .vectors = scanner->plan->vectors,
+				 .in_kernel = scanner->mode == IPT_MODE_KERNEL,
 				 .stop_at_mtc = clock->mtc_mask != 0xff,
 				 .watched = &scanner->watched,
 				 .visited = &scanner->piece->visited,
@@ -308,7 +309,7 @@ static enum ipt_read_status scan_run(struct ipt_scanner *scanner)
 	struct ipt_packet packet;
 
 	while (!scanner->finished && !(scanner->silent && position >= end)) {
-		if (scanner->plan->vectorized && may_skip(scanner))
+		if (scanner->plan->vectors && may_skip(scanner))
 			skip_packets(scanner, position);
 
 		enum ipt_read_status status = ipt_read(&scanner->reader, &packet);

@@ -8,8 +8,8 @@
 #ifndef ARCH_X86_SCAN_H
 #define ARCH_X86_SCAN_H
 
-#include "arch/x86/settings.h"
 #include "arch/x86/skip.h"
+#include "arch/x86/trace.h"
 #include "arch/x86/walk.h"
 
 /* An interrupt inside the kernel whose end its own piece did not see. */
@@ -18,20 +18,13 @@ struct ipt_orphan {
 	int64_t ts;
 };
 
-/* A PSB, as timeline.sync_index stores it. */
-struct ipt_sync_point {
-	uint64_t position;
-	int64_t ts;
-	uint64_t stream;
-};
-
 /* What all scans of a trace share. */
 struct ipt_scan_plan {
 	const struct ipt_settings *settings;
 	const struct ipt_entries *entries;
-	bool vectorized;
-	struct idmap orphans; /* By address. Their threads left the CPU, and may return anywhere. */
-	struct ipt_address_set watched; /* The landmarks and the orphans. */
+	const struct ipt_vectors *vectors; /* Or NULL. */
+	struct idmap orphans;		   /* By address; empty in the first scan. */
+	struct ipt_address_set watched;	   /* The landmarks and the orphans. */
 };
 
 struct ipt_piece {

@@ -10,7 +10,13 @@
 
 enum ipt_mode { IPT_MODE_UNKNOWN, IPT_MODE_USER, IPT_MODE_KERNEL };
 
-enum { IPT_MAX_PENDING = 32 };
+enum { IPT_MAX_PENDING = 32, IPT_MAX_SUSPENDED = 4 };
+
+/* A walk that goes on when the interrupt with this cookie returns. */
+struct ipt_suspended {
+	uint64_t cookie;
+	struct ipt_walk walk;
+};
 
 /* The last point up to which the trace is known to be sound. */
 struct ipt_checkpoint {
@@ -33,6 +39,8 @@ struct ipt_scanner {
 	int vector;		    /* From a CFE for the next entry; else -1. */
 	bool iret_announced;	    /* By a CFE. */
 	struct ipt_packet last_tnt; /* If only TIPs have followed it; else its `detail` is 0. */
+	unsigned prompt_tips;
+	bool defers; /* A deferred TIP was seen. */
 	uint64_t psb_position;
 	unsigned core_ratio;
 
@@ -41,11 +49,13 @@ struct ipt_scanner {
 	/* Interrupts inside the kernel that have not returned, the latest last. */
 	struct ipt_orphan pending[IPT_MAX_PENDING];
 	unsigned pending_count;
-	struct ipt_address_set watched; /* The plan's, and those. */
+	struct ipt_suspended suspended[IPT_MAX_SUSPENDED];
+	unsigned suspended_count;
+	struct ipt_address_set watched; /* The plan's, and the pending addresses. */
 
 	/* What is shown. */
 	bool silent, finished; /* The piece before, or the one after, speaks for these packets. */
-	bool timed, in_gap, paused;
+	bool timed, in_gap, paused, off_cpu;
 	int64_t paused_at;
 	int64_t gap_could_end; /* When packets and their time came back. */
 	struct ipt_checkpoint checkpoint;
@@ -70,8 +80,8 @@ void ipt_backdate_mode(struct ipt_scanner *scanner, enum ipt_mode mode);
 /* The clock can be trusted again. */
 void ipt_time_returns(struct ipt_scanner *scanner);
 
-/* The driver has turned the unit off. */
-void ipt_pause(struct ipt_scanner *scanner);
+/* The unit is off. With `off_cpu`, so is what it traces, whose operations then go on later. */
+void ipt_pause(struct ipt_scanner *scanner, bool off_cpu);
 
 /* A gap begins now: lost time with a `cause`, or untraced time with NULL. */
 void ipt_begin_gap(struct ipt_scanner *scanner, const char *cause);

@@ -1,5 +1,5 @@
 /*
- * Passes over the packets that cross no boundary, 32 bytes at a time. Nearly all of a trace is
+ * Passes over the packets that cross no boundary, 64 bytes at a time. Nearly all of a trace is
  * such packets: TNT, CYC, MTC, PAD, and TIPs that stay in one mode.
  */
 #ifndef ARCH_X86_SKIP_H
@@ -29,7 +29,10 @@ static inline bool ipt_address_maybe_in(const struct ipt_address_set *set, uint6
 	return set->words[ipt_address_slot(address) / 64] >> ipt_address_slot(address) % 64 & 1;
 }
 
+struct ipt_vectors;
+
 struct ipt_skip {
+	const struct ipt_vectors *vectors;
 	bool in_kernel;
 	bool stop_at_mtc;
 	const struct ipt_address_set *watched; /* Kernel TIPs to stop at. */
@@ -46,13 +49,16 @@ struct ipt_skip {
 	const uint8_t *last_tnt; /* Likewise; or NULL. */
 };
 
-/* Whether this machine has the vector instructions. Without them, callers read every packet. */
-bool ipt_skip_available(void);
+/*
+ * The sets of vector instructions that this machine has, the fastest with `rank` 0; NULL after the
+ * last. With none, callers read every packet.
+ */
+const struct ipt_vectors *ipt_vectors_available(unsigned rank);
 
 /* From a packet's start to that of one that needs a closer look, or to somewhere near `end`. */
 const uint8_t *ipt_skip(struct ipt_skip *skip, const uint8_t *at, const uint8_t *end);
 
 /* With fewer bytes before `end`, ipt_skip does nothing. */
-enum { IPT_SKIP_MARGIN = 96 };
+enum { IPT_SKIP_MARGIN = 128 };
 
 #endif

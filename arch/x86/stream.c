@@ -86,11 +86,7 @@ static struct bytes join(struct ipt_stream *stream, const struct aux_payload *pa
 	size_t padding;
 
 	if ((snapshots || excess > MAX_PADDING) && drop_overlap(before->bytes, &fresh, &padding)) {
-		/* A snapshot that adds nothing must leave the same padding for the next. */
-		if (fresh.size > MAX_PADDING)
-			drop_padding(stream, padding);
-		else
-			fresh.size = 0;
+		drop_padding(stream, padding);
 	} else if (excess <= MAX_PADDING) {
 		drop_padding(stream, excess);
 	} else {

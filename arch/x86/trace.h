@@ -8,11 +8,25 @@
 struct ipt_trace {
 	const struct trace_input *input;
 	struct ipt_settings settings;
-	VEC(struct ipt_stream) streams; /* None is empty. */
-	size_t buffer_count;		/* Streams after these came inside samples. */
-	size_t piece_size;		/* How much one thread scans at a time. */
-	bool vectorized;
+	VEC(struct ipt_stream) streams;	   /* None is empty. */
+	size_t buffer_count;		   /* Streams after these came inside samples. */
+	size_t piece_size;		   /* How much one thread scans at a time. */
+	const struct ipt_vectors *vectors; /* Or NULL. */
 };
+
+/* A PSB. timeline.sync_index holds these, by stream and then by position and time. */
+struct ipt_sync_point {
+	uint64_t position;
+	int64_t ts;
+	uint64_t stream;
+};
+
+static inline const struct ipt_sync_point *ipt_sync_points(const struct timeline *timeline,
+							   size_t *count)
+{
+	*count = timeline->sync_index.count / sizeof(struct ipt_sync_point);
+	return (const void *)timeline->sync_index.items;
+}
 
 /* The boundary pass, as in struct trace_decoder. */
 int ipt_scan_trace(void *trace, struct edges *edges, struct timeline *timeline, struct error *err);

@@ -57,23 +57,29 @@ static struct ipt_code_block *successor(struct ipt_walk *walk, struct ipt_code_b
 	return block->next[taken];
 }
 
-/* ---- Levels ---- */
+/* ---- The errand ---- */
 
 static void emit(struct ipt_walk *walk, struct edge edge)
 {
-	if (!walk->on_trial)
+	if (!walk->errand.endless)
 		walk->emit(walk->context, &edge);
 }
 
-static struct ipt_level *top_level(struct ipt_walk *walk)
+static void rest_if_done(struct ipt_walk *walk)
 {
-	return &walk->levels[walk->level_count - 1];
+	const struct ipt_errand *errand = &walk->errand;
+
+	if (!errand->goal && !errand->until_iret && !errand->endless && !walk->softirq_depth)
+		walk->block = NULL;
 }
 
-static void rest(struct ipt_walk *walk)
+static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
 {
-	walk->block = NULL;
-	walk->level_count = walk->depth = walk->outcome_count = 0;
+	emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
+	/* A return address of 0 is one that is not known. */
+	if (!walk->depth)
+		walk->returns[walk->depth++] = 0;
+	walk->softirq_depth = walk->depth;
 }
 
 static void end_softirq(struct ipt_walk *walk, unsigned flags)
@@ -81,14 +87,14 @@ static void end_softirq(struct ipt_walk *walk, unsigned flags)
 	emit(walk, (struct edge){ .type = EDGE_LEAVE,
 				  .flags = EDGE_IF_KIND | flags,
 				  .kind = KIND_SOFTIRQ });
+	walk->softirq_depth = 0;
 }
 
 void ipt_walk_stop(struct ipt_walk *walk)
 {
-	/* With an interrupt open inside it, the softirq is left for that interrupt's end to cut. */
-	if (walk->level_count && top_level(walk)->until == IPT_UNTIL_SOFTIRQ_END)
+	if (walk->block && walk->softirq_depth)
 		end_softirq(walk, EDGE_CUT);
-	rest(walk);
+	walk->block = NULL;
 }
 
 static void contradict(struct ipt_walk *walk)
@@ -97,28 +103,10 @@ static void contradict(struct ipt_walk *walk)
 	ipt_walk_stop(walk);
 }
 
-static void pop_level(struct ipt_walk *walk)
-{
-	if (!--walk->level_count)
-		rest(walk);
-}
-
-static bool push_level(struct ipt_walk *walk, struct ipt_level level)
-{
-	if (walk->level_count == IPT_WALK_MAX_LEVELS) {
-		ipt_walk_stop(walk);
-		return false;
-	}
-	level.depth = walk->depth;
-	walk->levels[walk->level_count++] = level;
-	return true;
-}
-
 static void set_goal(struct ipt_walk *walk, enum ipt_goal goal)
 {
-	top_level(walk)->goal = goal;
-	if (goal == IPT_GOAL_NONE && top_level(walk)->until == IPT_UNTIL_GOAL)
-		pop_level(walk);
+	walk->errand.goal = goal;
+	rest_if_done(walk);
 }
 
 static void classify(struct ipt_walk *walk, enum kind kind, name_id name, unsigned flags)
@@ -132,28 +120,18 @@ static void name_syscall(struct ipt_walk *walk, const struct ipt_landmark *handl
 	classify(walk, KIND_SYSCALL, handler->name, EDGE_IF_KIND | EDGE_IF_UNNAMED);
 }
 
-static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
-{
-	emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
-}
-
-static bool in_softirq(const struct ipt_walk *walk)
-{
-	for (unsigned i = 0; i < walk->level_count; i++) {
-		if (walk->levels[i].until == IPT_UNTIL_SOFTIRQ_END)
-			return true;
-	}
-	return false;
-}
-
 static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *landmark)
 {
-	enum ipt_goal goal = top_level(walk)->goal;
+	enum ipt_goal goal = walk->errand.goal;
 
-	if (landmark->role == IPT_THREAD_SWITCH) {
+	if (walk->errand.endless) {
+		walk->switched_threads |= landmark->role == IPT_THREAD_SWITCH;
+	} else if (landmark->role == IPT_THREAD_SWITCH) {
 		ipt_walk_stop(walk);
-	} else if (walk->on_trial) {
+	} else if (walk->softirq_depth) {
 		return;
+	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
+		begin_softirq(walk, landmark);
 	} else if (landmark->role == IPT_SYSCALL_HANDLER && goal == IPT_GOAL_SYSCALL) {
 		name_syscall(walk, landmark);
 		set_goal(walk, IPT_GOAL_NONE);
@@ -162,9 +140,6 @@ static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *land
 		set_goal(walk, landmark->goal);
 	} else if (landmark->role == IPT_DEVICE_LOOP && goal == IPT_GOAL_DEVICE) {
 		set_goal(walk, IPT_GOAL_DEVICE_HANDLER);
-	} else if (landmark->role == IPT_SOFTIRQ_ACTION && !in_softirq(walk) &&
-		   push_level(walk, (struct ipt_level){ .until = IPT_UNTIL_SOFTIRQ_END })) {
-		begin_softirq(walk, landmark);
 	}
 }
 
@@ -177,50 +152,45 @@ static inline void arrive(struct ipt_walk *walk, struct ipt_code_block *block)
 		pass_landmark(walk, block->landmark);
 }
 
-static bool push_return(struct ipt_walk *walk, uint64_t address)
+/* Calls that never return, as around a thread switch, push the oldest ones out. */
+static void push_return(struct ipt_walk *walk, uint64_t address)
 {
+	enum { DROPPED = IPT_WALK_MAX_CALLS / 4 };
+
 	if (walk->depth == IPT_WALK_MAX_CALLS) {
-		ipt_walk_stop(walk);
-		return false;
+		walk->depth -= DROPPED;
+		memmove(walk->returns, walk->returns + DROPPED,
+			walk->depth * sizeof *walk->returns);
+		if (walk->softirq_depth)
+			walk->softirq_depth = MAX(walk->softirq_depth, DROPPED + 1) - DROPPED;
 	}
 	walk->returns[walk->depth++] = address;
-	return true;
 }
 
-/* Whether the walk still goes on after the return that left `depth` calls open. */
-static bool return_to_depth(struct ipt_walk *walk, unsigned depth)
+static void return_to_depth(struct ipt_walk *walk, unsigned depth)
 {
 	walk->depth = depth;
-	if (top_level(walk)->until == IPT_UNTIL_SOFTIRQ_END && depth < top_level(walk)->depth) {
+	if (depth < walk->softirq_depth) {
 		end_softirq(walk, 0);
-		pop_level(walk);
+		rest_if_done(walk);
 	}
-	return walk->block;
 }
 
-/* Calls below this depth belong to the code that an interrupt stopped. */
-static unsigned lowest_depth(const struct ipt_walk *walk)
-{
-	for (unsigned i = walk->level_count; i--;) {
-		if (walk->levels[i].until == IPT_UNTIL_IRET)
-			return walk->levels[i].depth;
-	}
-	return 0;
-}
-
-static void take_direct(struct ipt_walk *walk)
+static inline void take_direct(struct ipt_walk *walk)
 {
 	struct ipt_code_block *block = walk->block;
 
-	if (block->branch == X86_JUMP || push_return(walk, block->end))
-		arrive(walk, successor(walk, block, true));
+	if (block->branch == X86_CALL)
+		push_return(walk, block->end);
+
+	arrive(walk, successor(walk, block, true));
 }
 
 /*
  * Follows direct branches to a block that needs a packet, or to one that holds `address` or
  * branches to it directly. Returns that block, or NULL if the walk has ended.
  */
-static struct ipt_code_block *run_to(struct ipt_walk *walk, uint64_t address)
+static inline struct ipt_code_block *run_to(struct ipt_walk *walk, uint64_t address)
 {
 	for (unsigned steps = 0; walk->block; steps++) {
 		struct ipt_code_block *block = walk->block;
@@ -239,16 +209,11 @@ static struct ipt_code_block *run_to(struct ipt_walk *walk, uint64_t address)
 
 static void take_compressed_return(struct ipt_walk *walk)
 {
-	if (walk->depth <= lowest_depth(walk)) {
-		ipt_walk_stop(walk);
-		return;
-	}
+	uint64_t address = walk->depth ? walk->returns[walk->depth - 1] : 0;
 
-	uint64_t address = walk->returns[walk->depth - 1];
-
-	if (!return_to_depth(walk, walk->depth - 1))
-		return;
-	if (address)
+	if (walk->depth)
+		return_to_depth(walk, walk->depth - 1);
+	if (walk->block && address)
 		arrive(walk, block_at(walk->code, address));
 	else
 		ipt_walk_stop(walk);
@@ -282,34 +247,16 @@ void ipt_walk_tnt(struct ipt_walk *walk, uint64_t outcomes, unsigned count)
 }
 
 /* A retpoline's RET goes to no return address, and takes only the thunk's own frame with it. */
-static bool take_return(struct ipt_walk *walk, uint64_t target)
+static unsigned depth_after_return(const struct ipt_walk *walk, uint64_t target)
 {
-	const struct ipt_level *level = top_level(walk);
-	unsigned lowest = lowest_depth(walk);
-
-	for (unsigned depth = walk->depth; depth > lowest && walk->depth - depth < MAX_THUNK_FRAMES;
+	for (unsigned depth = walk->depth; depth && walk->depth - depth < MAX_THUNK_FRAMES;
 	     depth--) {
 		if (walk->returns[depth - 1] == target)
-			return return_to_depth(walk, depth - 1);
+			return depth - 1;
 	}
-	if (level->until == IPT_UNTIL_SOFTIRQ_END && level->depth &&
-	    ipt_in_softirq_loop(walk->code->entries, target))
-		return return_to_depth(walk, level->depth - 1);
-	return return_to_depth(walk, walk->depth - (walk->depth > lowest));
-}
-
-/* Ends the innermost interrupt's level, and those inside it. Returns its cookie, or 0. */
-static uint64_t take_iret(struct ipt_walk *walk)
-{
-	while (walk->level_count) {
-		struct ipt_level level = *top_level(walk);
-
-		walk->depth = level.depth;
-		pop_level(walk);
-		if (level.until == IPT_UNTIL_IRET)
-			return level.cookie;
-	}
-	return 0;
+	if (walk->softirq_depth && ipt_in_softirq_loop(walk->code->entries, target))
+		return walk->softirq_depth - 1;
+	return walk->depth ? walk->depth - 1 : 0;
 }
 
 static void name_device(struct ipt_walk *walk, uint64_t target)
@@ -328,10 +275,9 @@ static bool leaves_interrupt(const struct ipt_code_block *block, uint64_t target
 	return block->branch == X86_IRET && target != block->end;
 }
 
-enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target, uint64_t *cookie)
+enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target)
 {
 	const struct ipt_code_block *block = run_to(walk, 0);
-	enum ipt_transfer transfer = IPT_TRANSFER_BRANCH;
 
 	if (!block)
 		return IPT_TRANSFER_UNKNOWN;
@@ -339,21 +285,21 @@ enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target, uint64_t 
 		contradict(walk);
 		return IPT_TRANSFER_UNKNOWN;
 	}
-	if (leaves_interrupt(block, target)) {
-		*cookie = take_iret(walk);
-		transfer = IPT_TRANSFER_IRET;
-	} else if (block->branch == X86_RETURN) {
-		take_return(walk, target);
-	} else if (block->branch == X86_INDIRECT_CALL) {
-		push_return(walk, block->end);
+	if (leaves_interrupt(block, target) && !walk->errand.endless) {
+		ipt_walk_stop(walk);
+		return IPT_TRANSFER_IRET;
 	}
-	if (walk->block && top_level(walk)->goal == IPT_GOAL_DEVICE_HANDLER && !walk->on_trial)
+	if (block->branch == X86_RETURN)
+		return_to_depth(walk, depth_after_return(walk, target));
+	else if (block->branch == X86_INDIRECT_CALL)
+		push_return(walk, block->end);
+	if (walk->errand.goal == IPT_GOAL_DEVICE_HANDLER && !walk->softirq_depth)
 		name_device(walk, target);
 	if (walk->block) {
 		arrive(walk, block_at(walk->code, target));
 		use_outcomes(walk);
 	}
-	return transfer;
+	return IPT_TRANSFER_BRANCH;
 }
 
 void ipt_walk_reach(struct ipt_walk *walk, uint64_t address)
@@ -384,17 +330,26 @@ enum ipt_transfer ipt_walk_out(struct ipt_walk *walk, uint64_t target)
 	return transfer;
 }
 
-void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_level level)
+void ipt_walk_jump(struct ipt_walk *walk, uint64_t address)
 {
-	struct ipt_code_block *block = block_at(walk->code, address);
-
-	if (!push_level(walk, level))
-		return;
-	walk->block = block;
-	if (block->branch == X86_UNREADABLE)
+	walk->block = block_at(walk->code, address);
+	walk->outcome_count = 0;
+	if (walk->block->branch == X86_UNREADABLE)
 		ipt_walk_stop(walk);
-	else
-		use_outcomes(walk);
+}
+
+static void reset(struct ipt_walk *walk, struct ipt_errand errand)
+{
+	walk->block = NULL;
+	walk->errand = errand;
+	walk->depth = walk->softirq_depth = 0;
+}
+
+void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand errand)
+{
+	reset(walk, errand);
+	if (errand.goal || errand.until_iret || errand.endless)
+		ipt_walk_jump(walk, address);
 }
 
 void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark)
@@ -403,19 +358,10 @@ void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark)
 		name_syscall(walk, landmark);
 	} else if (landmark->role == IPT_BEFORE_DISPATCH) {
 		ipt_walk_begin(walk, landmark->address,
-			       (struct ipt_level){ .goal = IPT_GOAL_SYSCALL });
+			       (struct ipt_errand){ .goal = IPT_GOAL_SYSCALL });
 	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
+		reset(walk, (struct ipt_errand){ 0 });
 		begin_softirq(walk, landmark);
-		/* The action's return address is not known. */
-		push_return(walk, 0);
-		ipt_walk_begin(walk, landmark->address,
-			       (struct ipt_level){ .until = IPT_UNTIL_SOFTIRQ_END });
+		ipt_walk_jump(walk, landmark->address);
 	}
-}
-
-void ipt_walk_try(struct ipt_walk *trial, const struct ipt_walk *walk)
-{
-	*trial = *walk;
-	trial->on_trial = true;
-	trial->contradicted = false;
 }

@@ -9,7 +9,7 @@
 #include "arch/x86/entries.h"
 #include "timeline/edges.h"
 
-enum { IPT_WALK_MAX_CALLS = 96, IPT_WALK_MAX_LEVELS = 8 };
+enum { IPT_WALK_MAX_CALLS = 128 };
 
 struct ipt_code_block;
 
@@ -23,12 +23,12 @@ struct ipt_code {
 
 void ipt_code_free(struct ipt_code *code);
 
-/* Why the walk goes on. */
-struct ipt_level {
-	enum { IPT_UNTIL_GOAL, IPT_UNTIL_IRET, IPT_UNTIL_SOFTIRQ_END } until;
+/* Why a walk goes on. It ends when no reason is left. */
+struct ipt_errand {
 	enum ipt_goal goal;
-	unsigned depth; /* Of calls, where it began. */
-	uint64_t cookie;
+	bool until_iret;
+	bool endless;	 /* It only tests packets against the code, and emits nothing. */
+	uint64_t cookie; /* Of the interrupt in which it began, or 0. */
 };
 
 /* Start with `code`, `emit` and `context`. It is at work while it has a `block`. */
@@ -38,12 +38,15 @@ struct ipt_walk {
 	void *context;
 
 	struct ipt_code_block *block;
+	struct ipt_errand errand;
 	uint64_t outcomes; /* Those not yet used, as in a TNT. They wait for a deferred TIP. */
 	unsigned outcome_count;
-	bool on_trial, contradicted;
-	unsigned level_count, depth;
-	struct ipt_level levels[IPT_WALK_MAX_LEVELS];
+	unsigned depth;		/* Of `returns`. */
+	unsigned softirq_depth; /* Where a softirq's action began, or 0. */
 	uint64_t returns[IPT_WALK_MAX_CALLS];
+
+	/* What an endless walk has met. */
+	bool contradicted, switched_threads;
 };
 
 enum ipt_transfer {
@@ -52,10 +55,10 @@ enum ipt_transfer {
 	IPT_TRANSFER_IRET,
 };
 
-/* Starts at `address`; or, if it is at work, goes there as for an interrupt. */
-void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_level level);
+/* Forgets an earlier walk, and starts at `address` if the errand gives a reason to. */
+void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand errand);
 
-/* Acts on a branch to `landmark` that the walk did not follow. It may start the walk. */
+/* Acts on a branch to `landmark` while the walk is not at work. That may start it. */
 void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark);
 
 /* A softirq that it was following is cut. */
@@ -65,16 +68,16 @@ void ipt_walk_stop(struct ipt_walk *walk);
 
 void ipt_walk_tnt(struct ipt_walk *walk, uint64_t outcomes, unsigned count);
 
-/* For an IRET, sets `cookie` to its level's, or to 0 if the walk began inside the interrupt. */
-enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target, uint64_t *cookie);
+/* An IRET ends the walk, and leaves its errand in place. */
+enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target);
 
 /* Runs up to the address of a FUP. */
 void ipt_walk_reach(struct ipt_walk *walk, uint64_t address);
 
+/* Goes on at `address` with the same calls open, as around an interrupt. */
+void ipt_walk_jump(struct ipt_walk *walk, uint64_t address);
+
 /* Runs up to the branch that left the filter's range for `target`, and stops. */
 enum ipt_transfer ipt_walk_out(struct ipt_walk *walk, uint64_t target);
-
-/* A copy that emits nothing, and goes on for as long as it can, to see if packets fit the code. */
-void ipt_walk_try(struct ipt_walk *trial, const struct ipt_walk *walk);
 
 #endif
