@@ -1,10 +1,18 @@
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/record_adb.h"
+#include "collect/broker.h"
 #include "collect/record.h"
 
 #define SOURCES "auto|pt|etm|soft|bpf"
 #define SCOPES "all|kernel|user|edges"
-#define OPTION(field) offsetof(struct record_options, field)
+#define OPTION(field) offsetof(struct settings, options.field)
+
+struct settings {
+	struct record_options options;
+	const char *helper, *adb_recorder;
+	bool adb;
+};
 
 enum { DEFAULT_RING_SIZE = 8 << 20, LARGEST_BUFFER = 1 << 30 };
 enum { FASTEST_SAMPLING = 100000, LARGEST_STACK = 63 << 10 };
@@ -142,8 +150,19 @@ static const struct flag ring_flags[] = {
 	{ 0 },
 };
 
-static int check_options(const struct record_options *options, struct error *err)
+static const struct flag remote_flags[] = {
+	{ "helper", 0, "SOCKET", "get the events from 'hwtrace helper', which has the rights",
+	  flag_text, offsetof(struct settings, helper) },
+	{ "adb", 0, NULL, "record on the Android device that adb reaches", flag_true,
+	  offsetof(struct settings, adb) },
+	{ "adb-recorder", 0, "FILE", "with --adb: the static recorder to push", flag_text,
+	  offsetof(struct settings, adb_recorder) },
+	{ 0 },
+};
+
+static int check_settings(const struct settings *settings, struct error *err)
 {
+	const struct record_options *options = &settings->options;
 	int targets = options->all_cpus + (options->cpus.count != 0) + (options->pid != 0);
 
 	if (targets > 1)
@@ -156,18 +175,42 @@ static int check_options(const struct record_options *options, struct error *err
 		return error_usage(err, "--dumps needs --ring or --trigger");
 	if (options->stack_size && !options->sample_rate)
 		return error_usage(err, "--stack-size needs --sample");
+	if (settings->adb && (settings->helper || options->ready))
+		return error_usage(err, "--helper and --ready do not work with --adb");
+	if (settings->adb_recorder && !settings->adb)
+		return error_usage(err, "--adb-recorder needs --adb");
 	return 0;
 }
 
-static int run(void *settings, char **operands, struct error *err)
+static int record(const struct settings *settings, struct error *err)
 {
-	struct record_options *options = settings;
+	const struct record_options *options = &settings->options;
 
+	if (settings->adb)
+		return record_on_device(options->output, settings->adb_recorder, options->command,
+					err);
+	if (!settings->helper)
+		return record_run(options, &direct_gateway, err);
+
+	struct gateway *broker = broker_connect(settings->helper, err);
+	int status = broker ? record_run(options, broker, err) : -1;
+
+	broker_disconnect(broker);
+	return status;
+}
+
+static int run(void *argument, char **operands, struct error *err)
+{
+	struct settings *settings = argument;
+	struct record_options *options = &settings->options;
+
+	if (!options->output)
+		options->output = DEFAULT_RECORDING;
 	options->command = *operands ? operands : NULL;
 	if (options->triggers.texts.count && !options->ring_size)
 		options->ring_size = DEFAULT_RING_SIZE;
 
-	int status = check_options(options, err) ? -1 : record_run(options, &direct_gateway, err);
+	int status = check_settings(settings, err) ? -1 : record(settings, err);
 
 	VEC_FREE(options->triggers.texts);
 	VEC_FREE(options->regions.texts);
@@ -194,8 +237,10 @@ const struct command cmd_record = {
 	.groups = (const struct flag_group[]){ { "What to trace", target_flags, 0 },
 					       { "How", source_flags, 0 },
 					       { "Catching rare events", ring_flags, 0 },
+					       { "With other rights, or on a phone", remote_flags,
+						 0 },
 					       { 0 } },
-	.settings_size = sizeof(struct record_options),
+	.settings_size = sizeof(struct settings),
 	.runs_command = true,
 	.run = run,
 };

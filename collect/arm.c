@@ -77,6 +77,7 @@ static int open_sideband(struct session *session, struct error *err)
 {
 	struct event_request request = {
 		.name = "dummy",
+		.title = "perf events",
 		.attr = { .type = PERF_TYPE_SOFTWARE,
 			  .config = PERF_COUNT_SW_DUMMY,
 			  .exclude_kernel = 1,

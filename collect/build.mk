@@ -17,7 +17,7 @@ named_in_collect = $(foreach file, \
 RECORDER_BUILD := $(BUILD)/recorder$(if $(CROSS),-$(notdir $(CROSS:-=)))
 RECORDER_SOURCES := $(wildcard base/*.c collect/*.c perfdata/writer*.c arch/arch.c arch/pmu.c arch/unit_setup.c \
 	arch/*/arch.c arch/*/recorder*.c arch/*/syscalls*.c \
-	$(addprefix cli/,main.c command.c flags.c cmd_record.c cmd_doctor.c))
+	$(addprefix cli/,main.c command.c flags.c cmd_record.c cmd_doctor.c record_adb.c))
 
 .PHONY: recorder
 recorder:

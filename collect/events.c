@@ -36,6 +36,7 @@ static int open_descriptor(struct events *events, struct event *event, int tid, 
 			   struct error *err)
 {
 	const struct event_request *request = &event->request;
+	const char *title = request->title ? request->title : request->name;
 	struct descriptor opened = {
 		.fd = events->gateway->open_event(events->gateway, &request->attr, tid, cpu),
 		.cpu = cpu,
@@ -43,19 +44,17 @@ static int open_descriptor(struct events *events, struct event *event, int tid, 
 	};
 
 	if (opened.fd < 0 && events->gateway->refusal)
-		return error_set(err, errno, "cannot open %s: %s", request->name,
-				 events->gateway->refusal);
+		return error_set(err, errno, "cannot open %s: %s", title, events->gateway->refusal);
 	if (opened.fd < 0) {
 		int errnum = errno;
 		struct rights rights = rights_read();
 
-		return rights_explain(&rights, request->name, &request->attr, tid, cpu, errnum,
-				      err);
+		return rights_explain(&rights, title, &request->attr, tid, cpu, errnum, err);
 	}
 	if (ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id) ||
 	    (request->filter && ioctl(opened.fd, PERF_EVENT_IOC_SET_FILTER, request->filter)) ||
 	    (request->opened && request->opened(request->context, opened.fd))) {
-		error_set(err, errno, "cannot set up %s%s%s: %m", request->name,
+		error_set(err, errno, "cannot set up %s%s%s: %m", title,
 			  request->filter ? " with " : "", request->filter ? request->filter : "");
 		close(opened.fd);
 		return -1;

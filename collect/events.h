@@ -21,7 +21,8 @@ enum reach {
 };
 
 struct event_request {
-	const char *name; /* Copied. */
+	const char *name;  /* Copied. */
+	const char *title; /* Static: what messages call it, if not by its name. */
 	/*
 	 * The type, the configuration and whatever is special. COMMON_SAMPLE_TYPE, a period of 1,
 	 * the clock, inheritance and enabling are added. Memory that it points to must stay.

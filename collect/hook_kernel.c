@@ -13,6 +13,7 @@ static void follow_patches(struct session *session)
 {
 	struct event_request request = {
 		.name = "kernel-patches",
+		.title = "perf events",
 		.attr = { .type = PERF_TYPE_SOFTWARE,
 			  .config = PERF_COUNT_SW_DUMMY,
 			  .exclude_user = 1,
@@ -62,6 +63,7 @@ static int save_kernel(struct session *session, struct recording *recording, str
 
 	if (!copy->kallsyms.bytes.count)
 		return 0;
+	session->other_bytes += copy->kallsyms.bytes.count + copy->kcore.bytes.count;
 	if (recording_save(recording, "kcore_dir/kallsyms", packed(&copy->kallsyms), err) ||
 	    recording_save(recording, "kcore_dir/modules", packed(&copy->modules), err))
 		return -1;

@@ -1,4 +1,5 @@
-/* What the user asks of a recording. All zeros is the default. Strings are borrowed. */
+/* What the user asks of a recording. Zero is each default, but for `output`. Strings are borrowed.
+ */
 #ifndef COLLECT_OPTIONS_H
 #define COLLECT_OPTIONS_H
 

@@ -112,11 +112,10 @@ static void enable_stage(const struct session *session, enum stage stage)
 static int prepare(struct run *run, struct error *err)
 {
 	struct session *session = run->session;
-	const char *output = session->options->output;
 
 	if (prepare_ready(run, err) || waiter_open(&run->waiter, err) ||
 	    target_open(&session->target, session->options, &run->waiter.inherited_mask, err) ||
-	    !(run->recording = recording_create(output ? output : DEFAULT_RECORDING, err)))
+	    !(run->recording = recording_create(session->options->output, err)))
 		return -1;
 	run->first_path = xstrdup(run->recording->path);
 	allow_many_descriptors();

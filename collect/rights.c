@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 
@@ -44,8 +43,9 @@ struct rights rights_read(void)
 		.host_pids = in_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE),
 	};
 
-	rights.container = !host_users || !rights.host_pids || !access("/.dockerenv", F_OK) ||
-			   !access("/run/.containerenv", F_OK);
+	rights.confined =
+		!host_users || !(status_field(status, "\nCapBnd:") >> CAPABILITY_SYS_ADMIN & 1);
+	rights.container = rights.confined || !rights.host_pids;
 	free(paranoid);
 	free(status);
 	return rights;
@@ -53,8 +53,8 @@ struct rights rights_read(void)
 
 const char *rights_fix(const struct rights *rights)
 {
-	return rights->container ? "start the container with 'docker run --privileged --pid=host'"
-				 : "run it as 'sudo hwtrace record ...'";
+	return rights->confined ? "start the container with 'docker run --privileged --pid=host'"
+				: "run it as 'sudo hwtrace record ...'";
 }
 
 /* The highest perf_event_paranoid that allows this without a capability. */

@@ -10,7 +10,8 @@ struct rights {
 	bool has_perf; /* The kernel has perf events at all. */
 	int paranoid;
 	bool perfmon, admin; /* CAP_PERFMON and CAP_SYS_ADMIN, where the kernel honours them. */
-	bool container;	     /* In a PID or user namespace, or under a container's manager. */
+	bool container;
+	bool confined; /* In a container whose root, too, lacks the capabilities. */
 	bool seccomp;
 	bool host_pids; /* Process IDs here are those that the kernel uses. */
 };

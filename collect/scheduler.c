@@ -2,13 +2,13 @@
 
 #include <errno.h>
 
-#include "collect/rights.h"
 #include "collect/tracepoints.h"
 
 int scheduler_add_switches(struct session *session, struct error *err)
 {
 	struct event_request request = {
 		.name = "switches",
+		.title = "perf events",
 		.attr = { .type = PERF_TYPE_SOFTWARE,
 			  .config = PERF_COUNT_SW_DUMMY,
 			  .exclude_kernel = 1,
@@ -42,10 +42,9 @@ static bool add_for_all_threads(struct session *session, const char *name, const
 void scheduler_add_wakeups(struct session *session, struct error *why_not)
 {
 	if (!gateway_has_host_pids(session->events.gateway)) {
-		struct rights rights = rights_read();
-
-		error_set(why_not, EPERM, "the kernel names threads by their IDs on the host; %s",
-			  rights_fix(&rights));
+		error_set(why_not, EPERM,
+			  "the kernel names threads by their IDs outside this container; start it "
+			  "with 'docker run --pid=host'");
 		return;
 	}
 	session->wakers_known =

@@ -47,12 +47,15 @@ static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
 
 	struct event_request request = {
 		.name = unit->setup.name,
+		.title = unit->recorder->title,
 		.attr = unit->setup.attr,
 		.route = unit->recorder->needs_notices ? ROUTE_STATE : ROUTE_TRACE,
 		.filter = *unit->setup.filter ? unit->setup.filter : NULL,
 		.has_aux = true,
 	};
 
+	/* perf makes its samples of the trace in this event's layout. */
+	request.attr.sample_type = PERF_SAMPLE_IP;
 	unit->event = events_add(&unit->session->events, &request, err);
 	if (!unit->event && err->errnum == EBUSY)
 		return error_set(err, EBUSY, "%s is busy: %s", unit->recorder->title,

@@ -1,0 +1,162 @@
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "collect/describe.h"
+#include "collect/kernel_copy.h"
+#include "collect/probe.h"
+#include "collect/record.h"
+#include "collect/rights.h"
+
+enum { LABEL_WIDTH = 18, PAGE_WIDTH = 80 };
+
+/* A quoted command stays on one line, so that it can be copied. */
+static size_t word_length(const char *word)
+{
+	const char *closing = *word == '\'' ? strchr(word + 1, '\'') : NULL;
+	size_t quoted = closing ? (size_t)(closing - word) : 0;
+
+	return quoted + strcspn(word + quoted, " ");
+}
+
+/* Frees `text`. */
+static void print_row(FILE *to, const char *label, char *text)
+{
+	char *safe = text_terminal(text);
+	int column = fprintf(to, "  %-*s", LABEL_WIDTH - 2, label);
+
+	for (const char *word = safe; *word; word += strspn(word, " ")) {
+		int length = (int)word_length(word);
+
+		if (column > LABEL_WIDTH && column + 1 + length > PAGE_WIDTH)
+			column = fprintf(to, "\n%*s", LABEL_WIDTH, "") - 1;
+		column += fprintf(to, " %.*s", length, word);
+		word += length;
+	}
+	putc('\n', to);
+	free(safe);
+	free(text);
+}
+
+static void print_verdict(FILE *to, const char *label, int result, const struct error *why_not)
+{
+	print_row(to, label, result ? xasprintf("no: %s", why_not->message) : xstrdup("yes"));
+}
+
+static void print_machine(FILE *to)
+{
+	struct rights rights = rights_read();
+	struct rlimit locked = { 0 };
+	struct utsname names;
+
+	uname(&names);
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+	fputs("This machine\n", to);
+	print_row(to, "kernel",
+		  xasprintf("%s on %s, %ld CPUs%s", names.release, names.machine,
+			    sysconf(_SC_NPROCESSORS_ONLN),
+			    rights.container ? ", in a container" : ""));
+	print_row(to, "rights",
+		  xasprintf("user %u, with %s", geteuid(),
+			    rights.admin     ? "CAP_SYS_ADMIN"
+			    : rights.perfmon ? "CAP_PERFMON"
+					     : "no capability for tracing"));
+	print_row(to, "perf events",
+		  rights.has_perf ? xasprintf("kernel.perf_event_paranoid is %d", rights.paranoid)
+				  : xstrdup("not built into this kernel"));
+	print_row(to, "ulimit -l",
+		  xstrdup(locked.rlim_cur == RLIM_INFINITY ? "unlimited"
+							   : size_text(locked.rlim_cur).text));
+}
+
+static void print_edges(FILE *to, const char *source)
+{
+	struct probe probe;
+
+	probe_source(&probe, source, (struct scope_choice){ true, SCOPE_EDGES }, &direct_gateway);
+	if (probe.works && probe.scope == SCOPE_EDGES)
+		print_row(to, "", xstrdup("--scope edges works"));
+	else if (probe.works && probe.notes.count)
+		print_row(to, "", xasprintf("no --scope edges: %s", probe.notes.items[0]));
+	probe_free(&probe);
+}
+
+static bool print_source(FILE *to, const char *source)
+{
+	struct probe probe;
+
+	probe_source(&probe, source, (struct scope_choice){ 0 }, &direct_gateway);
+	if (probe.works) {
+		print_row(to, source,
+			  xasprintf("yes, with scope '%s' and %s of buffer for each CPU",
+				    scope_names[probe.scope], size_text(probe.buffer_size).text));
+		VEC_EACH(note, probe.notes)
+			print_row(to, "", xasprintf("- %s", *note));
+	} else {
+		print_verdict(to, source, -1, &probe.why_not);
+	}
+	if (probe.works && probe.from_trace_unit)
+		print_edges(to, source);
+	probe_free(&probe);
+	return probe.works;
+}
+
+static void print_extras(FILE *to)
+{
+	struct kernel_copy kernel = { 0 };
+	struct error why_not;
+
+	fputs("\nBeyond one's own processes\n", to);
+	print_verdict(to, "-a and -C", probe_whole_cpus(&direct_gateway, &why_not), &why_not);
+
+	int result = kernel_copy_symbols(&kernel, &direct_gateway, &why_not);
+
+	print_verdict(to, "kernel symbols", result, &why_not);
+	if (!result)
+		print_verdict(to, "kernel code",
+			      kernel_copy_code(&kernel, &direct_gateway, &why_not), &why_not);
+	kernel_copy_free(&kernel);
+}
+
+static int run(void *settings, char **operands, struct error *err)
+{
+	const char *best = NULL, *source;
+	struct output out;
+
+	(void)settings;
+	if (*operands)
+		return error_usage(err, "doctor takes no operands");
+	if (output_open(&out, NULL, err))
+		return -1;
+	print_machine(out.stream);
+	fputs("\nSources, best first\n", out.stream);
+	for (size_t i = 0; (source = record_source_name(i)); i++)
+		if (print_source(out.stream, source) && !best)
+			best = source;
+	print_extras(out.stream);
+	if (best)
+		fprintf(out.stream, "\n'hwtrace record -- COMMAND' will use the %s source.\n",
+			best);
+	else
+		fputs("\nhwtrace cannot record here until one of the sources is fixed.\n",
+		      out.stream);
+	return output_commit(&out, err);
+}
+
+const struct command cmd_doctor = {
+	.name = "doctor",
+	.summary = "Tell what this machine can record, and how to get more",
+	.operands = "",
+	.description =
+		"Tries each source as 'hwtrace record' would, without tracing anything, and gives\n"
+		"the cause and the fix of whatever is missing. It changes no setting.\n",
+	.examples = "# See what you may record\n"
+		    "hwtrace doctor\n"
+		    "# See what root may record\n"
+		    "sudo hwtrace doctor\n",
+	.run = run,
+};
