@@ -148,6 +148,10 @@ static bool open_next_table(struct elf_symbols *symbols)
 		symbols->data = elf_getdata(symbols->section, NULL);
 		symbols->strings = header.sh_link;
 		symbols->next = 0;
+		symbols->versions = NULL;
+		if (header.sh_type == SHT_DYNSYM)
+			symbols->versions = elf_getdata(
+				elf_section(symbols->elf, ".gnu.version", &header), NULL);
 		return true;
 	}
 	return false;
@@ -168,16 +172,12 @@ bool elf_next_symbol(struct elf_symbols *symbols)
 	return false;
 }
 
-/* Of a function with several versions, programs linked today get the one that is not hidden. */
-static bool is_old_version(const struct elf_symbols *symbols)
+bool elf_symbol_is_obsolete(const struct elf_symbols *symbols)
 {
 	enum { VERSION_HIDDEN = 0x8000 };
-	GElf_Shdr header;
 	GElf_Versym version;
-	Elf_Scn *versions = elf_section(symbols->elf, ".gnu.version", &header);
 
-	return versions && header.sh_link == elf_ndxscn(symbols->section) &&
-	       gelf_getversym(elf_getdata(versions, NULL), symbols->next - 1, &version) &&
+	return gelf_getversym(symbols->versions, symbols->next - 1, &version) &&
 	       (version & VERSION_HIDDEN);
 }
 
@@ -191,7 +191,7 @@ int elf_function_offset(const char *path, const char *name, uint64_t *offset, st
 	while (elf_next_symbol(&symbols)) {
 		unsigned type = GELF_ST_TYPE(symbols.symbol.st_info);
 
-		if (strcmp(symbols.name, name) != 0 || (found && is_old_version(&symbols)))
+		if (strcmp(symbols.name, name) != 0 || (found && elf_symbol_is_obsolete(&symbols)))
 			continue;
 		indirect |= type == STT_GNU_IFUNC;
 		if (type == STT_FUNC)

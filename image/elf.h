@@ -49,12 +49,15 @@ struct elf_symbols {
 	const char *name; /* Borrowed until elf_end. */
 
 	Elf_Scn *section;
-	Elf_Data *data;
+	Elf_Data *data, *versions;
 	size_t strings;
 	int next;
 };
 
 bool elf_next_symbol(struct elf_symbols *symbols);
+
+/* Whether that symbol is an older version, which programs that are linked today do not get. */
+bool elf_symbol_is_obsolete(const struct elf_symbols *symbols);
 
 /* The file offset of the function `name`, as a uprobe wants it. Returns 0 or -1. */
 int elf_function_offset(const char *path, const char *name, uint64_t *offset, struct error *err);

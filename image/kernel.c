@@ -312,7 +312,8 @@ struct bytes kernel_code_at(const struct kernel *kernel, uint64_t address)
 	return (struct bytes){ 0 };
 }
 
-bool kernel_is_unpatched(const struct kernel *kernel)
+Elf *kernel_vmlinux(const struct kernel *kernel, uint64_t *slide)
 {
+	*slide = kernel->vmlinux_slide;
 	return kernel->vmlinux;
 }

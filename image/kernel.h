@@ -44,8 +44,11 @@ uint64_t kernel_address_of(const struct kernel *kernel, const char *name);
 /* The code from `address` to the end of its segment; empty if it is in no image. */
 struct bytes kernel_code_at(const struct kernel *kernel, uint64_t address);
 
-/* Whether that code is a vmlinux's, and so lacks what the kernel patches as it boots. */
-bool kernel_is_unpatched(const struct kernel *kernel);
+/*
+ * The user's vmlinux, or NULL; `slide` added to its addresses gives those at run time. Its code
+ * lacks what the kernel patches as it boots.
+ */
+struct Elf *kernel_vmlinux(const struct kernel *kernel, uint64_t *slide);
 
 static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const char *name)
 {

@@ -1,0 +1,759 @@
+#include "arch/flow_graph.h"
+
+enum { RETURN_SLOTS = 128, TARGET_BITS = 12 };
+
+/* More runs than this without a packet are an endless loop, as only wrong code can give. */
+enum { MOST_UNGUIDED_RUNS = 64, MOST_EVENTS = 1 << 22 };
+
+enum state {
+	UNPLACED, /* Tracing is off, or has not said where it is. */
+	RUNNING,  /* `at` runs next. */
+	AWAITING, /* `branch` ran, and its target is to come. */
+	BLIND,	  /* In `hole`, until the next address. */
+};
+
+/* A block, and where its object lies in memory. */
+struct position {
+	block_ref block;
+	uint64_t bias;
+};
+
+struct open_branch {
+	enum branch kind;
+	struct function from;
+	uint64_t next;		  /* The address after it; 0 if unknown. */
+	struct position returned; /* The same for a call; else no block. */
+	bool interrupt;
+};
+
+struct target {
+	uint64_t address;
+	const struct space *space;
+	struct period valid;
+	struct position position;
+	unsigned isa;
+};
+
+struct flow {
+	struct flow_due due; /* Its time is the latest known, also when it is not pending. */
+	enum state state;
+	struct position at;
+	uint32_t instructions;
+	struct flow_events out;
+	struct graph graph;
+
+	/* A ring. Entries up to `stale` were made in another space; those up to `floor` are gone.
+	 */
+	struct position returns[RETURN_SLOTS];
+	int32_t top, stale, floor;
+
+	struct open_branch branch;
+	struct function hole;
+	uint64_t deferred; /* Outcomes that came ahead of the target that is awaited. */
+	unsigned isa;
+
+	struct flow_source source;
+	const struct flow_piece *piece;
+	const struct track *track;
+	int32_t tid;
+	const struct space *space;
+	struct period space_valid;
+	uint64_t shared_start; /* From here up, code is the same in every space. */
+	struct target targets[1 << TARGET_BITS];
+};
+
+/* ---- Events and time ---- */
+
+static inline void make_room(struct flow *flow)
+{
+	VEC_RESERVE(flow->out.events, MAX_RUN_STEPS + 1);
+	VEC_RESERVE(flow->out.anchors, 1);
+}
+
+static inline void emit(struct flow *flow, struct flow_effect effect, uint64_t address)
+{
+	VEC_PUSH(flow->out.events, (struct flow_event){ .address = address,
+							.instructions = flow->instructions,
+							.anchor = (uint32_t)flow->out.anchors.count,
+							.effect = effect });
+}
+
+static struct flow_effect effect_in(struct function function, enum flow_kind kind)
+{
+	return (struct flow_effect){ function.name, function.role, function.flags, kind };
+}
+
+static inline void anchor(struct flow *flow)
+{
+	VEC_PUSH(flow->out.anchors,
+		 (struct flow_anchor){ flow->due.ts, flow->instructions, flow->due.cycles });
+	flow->due.pending = false;
+}
+
+static inline void anchor_if_due(struct flow *flow)
+{
+	if (flow->due.pending)
+		anchor(flow);
+}
+
+/* Where stamps come ahead, a boundary has the latest one's time, as its span has. */
+static void anchor_boundary(struct flow *flow)
+{
+	if (flow->due.pending || !flow->source.ops->every_branch_has_outcome)
+		anchor(flow);
+}
+
+void flow_stamp(struct flow *flow, int64_t ts, uint64_t cycles)
+{
+	flow_stamp_next(flow, ts, cycles);
+	anchor(flow);
+}
+
+/* ---- From an address to a block ---- */
+
+static inline const struct block *block_at(const struct flow *flow, struct position position)
+{
+	return &flow->graph.blocks.items[position.block];
+}
+
+static inline uint64_t address_of(const struct flow *flow, struct position position)
+{
+	return block_at(flow, position)->address + position.bias;
+}
+
+/* Who the timeline says is running. Narrows `valid` to that span. */
+static int32_t thread_on_track(const struct flow *flow, int64_t ts, struct period *valid)
+{
+	const struct track *track = flow->track;
+	int64_t start = flow->source.timeline->meta.start;
+
+	if (!track || !track_length(track))
+		return flow->piece->tid;
+
+	size_t last = track_length(track) - 1, at = track_seek(track, ts - start);
+
+	at = MIN(at, last);
+	if (at)
+		valid->from = track->spans.items[at].ts + start;
+	if (at < last)
+		valid->until = track->spans.items[at + 1].ts + start;
+	/* Nothing runs in a gap, so the two clocks differ at one of its edges. */
+	while (at < last && (track->spans.items[at].what == KIND_UNTRACED ||
+			     track->spans.items[at].what == KIND_LOST))
+		at++;
+	return track->spans.items[at].tid;
+}
+
+static int64_t code_time(const struct flow *flow)
+{
+	return flow->source.timeline->meta.clock == CLOCK_NS ? time_clamp(flow->due.ts)
+							     : CODE_ANY_TIME;
+}
+
+static void find_space(struct flow *flow)
+{
+	const struct timeline *timeline = flow->source.timeline;
+	struct period valid = ALL_TIME, unused = ALL_TIME;
+	int64_t ts = time_clamp(flow->due.ts);
+	int32_t tid = flow->tid != TID_UNKNOWN ? flow->tid : thread_on_track(flow, ts, &valid);
+	const struct thread *thread = timeline_thread(timeline, tid, ts - timeline->meta.start);
+	const struct space *space =
+		code_space(flow->source.code, flow->piece->cpu,
+			   thread && thread->pid != TID_UNKNOWN ? thread->pid : tid,
+			   code_time(flow), timeline->meta.clock == CLOCK_NS ? &valid : &unused);
+
+	if (space != flow->space)
+		flow->stale = flow->top;
+	flow->space = space;
+	flow->space_valid = valid;
+}
+
+static inline bool period_has(struct period period, int64_t ts)
+{
+	return ts >= period.from && ts < period.until;
+}
+
+static void fill_target(struct flow *flow, struct target *target)
+{
+	bool in_kernel = target->address >= flow->source.kernel_start;
+	struct period valid = ALL_TIME;
+	struct place place = code_find(flow->source.code, target->space, target->address, in_kernel,
+				       code_time(flow), &valid);
+
+	target->valid = code_time(flow) == CODE_ANY_TIME ? ALL_TIME : valid;
+	target->position = (struct position){ graph_block(&flow->graph, place.object,
+							  target->address - place.bias, target->isa,
+							  in_kernel),
+					      place.bias };
+}
+
+static inline struct position locate(struct flow *flow, uint64_t address)
+{
+	struct target *target = &flow->targets[address * 0x9e3779b97f4a7c15u >> (64 - TARGET_BITS)];
+	bool private = address < flow->shared_start;
+
+	if (private & !period_has(flow->space_valid, flow->due.ts))
+		find_space(flow);
+
+	const struct space *space = private ? flow->space : NULL;
+
+	if (target->address != address || target->space != space || target->isa != flow->isa ||
+	    !period_has(target->valid, flow->due.ts)) {
+		*target = (struct target){ .address = address, .space = space, .isa = flow->isa };
+		fill_target(flow, target);
+	}
+	return target->position;
+}
+
+void flow_set_isa(struct flow *flow, unsigned isa)
+{
+	flow->isa = isa % MAX_ISAS;
+}
+
+void flow_set_thread(struct flow *flow, int32_t tid)
+{
+	flow->tid = tid;
+	flow->space_valid = (struct period){ 0 };
+}
+
+struct bytes flow_code(struct flow *flow, uint64_t address)
+{
+	const struct block *block = block_at(flow, locate(flow, address));
+	uint64_t end;
+
+	return object_code(block->object, block->address, &end);
+}
+
+/* ---- Moving ---- */
+
+static void forget_returns(struct flow *flow)
+{
+	flow->floor = flow->stale = flow->top;
+}
+
+static void go_blind(struct flow *flow, struct function hole)
+{
+	flow->state = BLIND;
+	flow->hole = hole;
+	flow->deferred = OUTCOMES_NONE;
+	forget_returns(flow);
+}
+
+static inline void move_to(struct flow *flow, struct position position)
+{
+	struct function function = block_at(flow, position)->function;
+
+	flow->at = position;
+	flow->state = RUNNING;
+	if (function.flags & CALL_HOLE)
+		go_blind(flow, function);
+}
+
+static void mismatch(struct flow *flow)
+{
+	const struct block *block = block_at(flow, flow->at);
+	struct function hole = { object_hole(block->object, block->address, true),
+				 .flags = CALL_HOLE | (block->function.flags & CALL_KERNEL) };
+
+	emit(flow, effect_in(hole, FLOW_HOLE), address_of(flow, flow->at));
+	go_blind(flow, hole);
+}
+
+/* Takes the branch that ends the block at `at`, as far as the code alone shows it. */
+static inline void open_branch(struct flow *flow, bool taken)
+{
+	const struct block *block = block_at(flow, flow->at);
+
+	flow->state = AWAITING;
+	flow->branch = (struct open_branch){ .kind = taken ? block->branch : BRANCH_NONE,
+					     .from = block->last,
+					     .next = block->address + block->size + flow->at.bias };
+	if (branch_is_call(flow->branch.kind))
+		flow->branch.returned =
+			(struct position){ graph_next(&flow->graph, flow->at.block, false),
+					   flow->at.bias };
+}
+
+static struct flow_effect effect_of_interrupt(struct flow *flow, struct position to)
+{
+	struct function from = flow->branch.from;
+
+	if (block_at(flow, to)->function.flags & CALL_HOLE &&
+	    block_at(flow, to)->function.name == from.name)
+		return effect_in(from, FLOW_NOTHING);
+	return graph_effect(&flow->graph, flow->branch.kind, from, to.block, false);
+}
+
+static inline void close_branch(struct flow *flow, struct position to)
+{
+	const struct open_branch *branch = &flow->branch;
+	uint64_t address = address_of(flow, to);
+	struct flow_effect effect = branch->interrupt
+					    ? effect_of_interrupt(flow, to)
+					    : graph_effect(&flow->graph, branch->kind, branch->from,
+							   to.block, address == branch->next);
+
+	if (branch->returned.block)
+		flow->returns[(uint32_t)++flow->top % RETURN_SLOTS] = branch->returned;
+	if (effect.kind != FLOW_NOTHING)
+		emit(flow, effect,
+		     effect.kind == FLOW_CALL || effect.kind == FLOW_ENTER ? branch->next
+									   : address);
+	if (effect.kind == FLOW_ENTER || effect.kind == FLOW_LEAVE)
+		anchor_boundary(flow);
+	move_to(flow, to);
+}
+
+static struct position pop_return(struct flow *flow)
+{
+	struct position position = flow->returns[(uint32_t)flow->top-- % RETURN_SLOTS];
+	bool stale = flow->top < flow->stale;
+
+	flow->stale = MIN(flow->stale, flow->top);
+	if (stale || block_at(flow, position)->function.flags & CALL_HOLE)
+		return locate(flow, address_of(flow, position));
+	return position;
+}
+
+/* The open branch went where the return stack says. */
+static void close_by_return_stack(struct flow *flow)
+{
+	if (flow->top > flow->floor) {
+		close_branch(flow, pop_return(flow));
+		return;
+	}
+
+	/* The call was made in a hole, so that is the last that the trace says of this place. */
+	struct function hole = { names_intern(flow->source.timeline->names, "[unknown caller]"),
+				 .flags = CALL_HOLE | (flow->branch.from.flags & CALL_KERNEL) };
+
+	emit(flow, effect_in(hole, FLOW_RETURN), 0);
+	go_blind(flow, hole);
+}
+
+static inline void apply_steps(struct flow *flow, const struct run *run, uint32_t dated)
+{
+	const struct step *step = &flow->graph.steps.items[run->first_step];
+	struct flow_event *event = &flow->out.events.items[flow->out.events.count];
+	uint32_t anchor = (uint32_t)flow->out.anchors.count, instructions = flow->instructions;
+	uint64_t bias = flow->at.bias;
+	int32_t top = flow->top;
+
+	for (const struct step *end = step + run->step_count; step < end; step++) {
+		event->address = step->address + bias;
+		event->instructions = instructions + step->instructions;
+		event->anchor = anchor + (dated & step->after_first);
+		event->effect = step->effect;
+		event += step->visible;
+		flow->returns[(uint32_t)(top + 1) % RETURN_SLOTS] =
+			(struct position){ step->pushed, bias };
+		top += step->stack_change;
+	}
+	flow->top = top;
+	flow->out.events.count = (size_t)(event - flow->out.events.items);
+}
+
+static inline void apply_run(struct flow *flow, const struct run *run)
+{
+	uint32_t dated = flow->due.pending & run->took_outcome;
+
+	make_room(flow);
+	if (run->step_count)
+		apply_steps(flow, run, dated);
+	flow->out.anchors.items[flow->out.anchors.count] =
+		(struct flow_anchor){ flow->due.ts, flow->instructions + run->to_first,
+				      flow->due.cycles };
+	flow->out.anchors.count += dated;
+	flow->due.pending ^= dated;
+	flow->instructions += run->instructions;
+	flow->at.block = run->to;
+}
+
+/* The commonest way for a run to end early. Returns false if it is not a plain case. */
+static inline bool take_plain_return(struct flow *flow)
+{
+	struct position to = flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
+	const struct block *block = block_at(flow, to);
+	struct function from = block_at(flow, flow->at)->last;
+
+	if (flow->top <= flow->stale || from.role == ROLE_RETPOLINE ||
+	    (block->function.flags ^ from.flags) & (CALL_HOLE | CALL_KERNEL))
+		return false;
+	flow->out.events.items[flow->out.events.count++] =
+		(struct flow_event){ .address = block->address + to.bias,
+				     .instructions = flow->instructions,
+				     .anchor = (uint32_t)flow->out.anchors.count,
+				     .effect = effect_in(block->function, FLOW_RETURN) };
+	flow->top--;
+	flow->at = to;
+	return true;
+}
+
+static void end_run(struct flow *flow, enum run_end end)
+{
+	if (end == RUN_MISMATCH) {
+		mismatch(flow);
+	} else if (end != RUN_DONE && end != RUN_LONG) {
+		const struct block *block = block_at(flow, flow->at);
+		uint64_t target = block->target + flow->at.bias;
+
+		open_branch(flow, end != RUN_FALL);
+		if (end == RUN_RETURN)
+			close_by_return_stack(flow);
+		else if (end != RUN_AWAIT)
+			close_branch(flow,
+				     locate(flow, end == RUN_FALL ? flow->branch.next : target));
+	}
+}
+
+static void defer(struct flow *flow, uint32_t outcomes)
+{
+	unsigned count = 31 - (unsigned)__builtin_clz(outcomes);
+
+	if (flow->deferred >> (63 - count) > 1)
+		mismatch(flow);
+	else
+		flow->deferred = flow->deferred << count | (outcomes ^ (uint32_t)1 << count);
+}
+
+/* Whether there is a place from which to follow `outcomes`. */
+static bool can_follow(struct flow *flow, uint32_t outcomes)
+{
+	if (flow->state == AWAITING && flow->branch.interrupt) {
+		flow_lost(flow);
+	} else if (flow->state == AWAITING) {
+		if (flow->source.ops->every_branch_has_outcome)
+			close_by_return_stack(flow);
+		else
+			defer(flow, outcomes);
+	}
+	return flow->state == RUNNING;
+}
+
+static void count_unguided(struct flow *flow, unsigned *runs)
+{
+	if (flow->state == RUNNING &&
+	    (++*runs > MOST_UNGUIDED_RUNS || flow->out.events.count > MOST_EVENTS))
+		mismatch(flow);
+}
+
+void flow_outcomes(struct flow *flow, uint32_t outcomes)
+{
+	for (unsigned unguided = 0; outcomes > OUTCOMES_NONE;) {
+		if (flow->state != RUNNING && !can_follow(flow, outcomes))
+			return;
+
+		const struct run *run = graph_run(&flow->graph, flow->at.block, outcomes);
+
+		apply_run(flow, run);
+		if (run->end == RUN_DONE)
+			return;
+		outcomes = run->rest;
+		if (run->end == RUN_RETURN && take_plain_return(flow))
+			continue;
+		unguided = run->took_outcome ? 0 : unguided;
+		end_run(flow, run->end);
+		count_unguided(flow, &unguided);
+	}
+}
+
+/* Runs on to the branch that needs a packet. */
+static inline void advance(struct flow *flow)
+{
+	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
+		const struct run *run = graph_run(&flow->graph, flow->at.block, OUTCOMES_ADVANCE);
+
+		apply_run(flow, run);
+		end_run(flow, run->end);
+	}
+}
+
+/* Runs on to `address`, or to a branch that needs a packet. Returns whether it got there. */
+static bool advance_to(struct flow *flow, uint64_t address)
+{
+	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
+		struct run run =
+			graph_run_to(&flow->graph, flow->at.block, address - flow->at.bias);
+
+		apply_run(flow, &run);
+		flow->graph.steps.count = run.first_step;
+		if (run.end == RUN_DONE)
+			return true;
+		end_run(flow, run.end);
+	}
+	return false;
+}
+
+/* Control turns up at `address` with no branch that leads there. */
+static void appear(struct flow *flow, uint64_t address, enum flow_kind kind)
+{
+	struct position to = locate(flow, address);
+	struct function function = block_at(flow, to)->function;
+
+	if (kind == FLOW_FOUND && (function.flags ^ flow->hole.flags) & CALL_KERNEL) {
+		flow->branch = (struct open_branch){ .from = flow->hole };
+		close_branch(flow, to);
+		return;
+	}
+	if (kind != FLOW_FOUND || function.name != flow->hole.name)
+		emit(flow, effect_in(function, kind), address);
+	move_to(flow, to);
+}
+
+static void follow_deferred(struct flow *flow)
+{
+	enum { PART = 6 };
+	uint64_t outcomes = flow->deferred;
+
+	flow->deferred = OUTCOMES_NONE;
+	for (int left = 63 - __builtin_clzll(outcomes), count; left; left -= count) {
+		count = MIN(left, PART);
+		flow_outcomes(flow, (uint32_t)(1 << count |
+					       (outcomes >> (left - count) & ((1u << count) - 1))));
+	}
+}
+
+void flow_target(struct flow *flow, uint64_t address)
+{
+	bool atoms = flow->source.ops->every_branch_has_outcome;
+
+	if (flow->state == RUNNING && atoms) {
+		/* Branch broadcast and context changes repeat an address that the code gave. */
+		advance_to(flow, address);
+	} else {
+		advance(flow);
+	}
+	if (flow->state == AWAITING) {
+		if (!atoms && flow->branch.kind == BRANCH_RETURN && flow->top > flow->floor) {
+			flow->top--;
+			flow->stale = MIN(flow->stale, flow->top);
+		}
+		close_branch(flow, locate(flow, address));
+	} else if (flow->state != RUNNING) {
+		appear(flow, address, flow->state == BLIND ? FLOW_FOUND : FLOW_SYNC);
+	}
+	anchor_if_due(flow);
+	if (flow->deferred != OUTCOMES_NONE)
+		follow_deferred(flow);
+}
+
+/* Gets to `address` by the code if it can, and takes the trace's word if it cannot. */
+static void reach(struct flow *flow, uint64_t address)
+{
+	flow->deferred = OUTCOMES_NONE;
+	if (flow->state == AWAITING)
+		close_branch(flow, locate(flow, address));
+	if (advance_to(flow, address))
+		return;
+	if (flow->state == AWAITING)
+		mismatch(flow);
+	appear(flow, address, flow->state == BLIND ? FLOW_FOUND : FLOW_SYNC);
+}
+
+void flow_sync(struct flow *flow, uint64_t address)
+{
+	reach(flow, address);
+	forget_returns(flow);
+	anchor_if_due(flow);
+}
+
+void flow_start(struct flow *flow, uint64_t address)
+{
+	if (flow->state != UNPLACED)
+		flow_stop(flow);
+	appear(flow, address, FLOW_START);
+	anchor_boundary(flow);
+}
+
+static void break_off(struct flow *flow, uint64_t address, enum branch kind)
+{
+	/* An exception can be taken at a target that only the return stack gives. */
+	if (flow->state == AWAITING && flow->source.ops->every_branch_has_outcome &&
+	    !flow->branch.interrupt && flow->top > flow->floor)
+		close_by_return_stack(flow);
+	reach(flow, address);
+	anchor_if_due(flow);
+	flow->branch = (struct open_branch){ .kind = kind,
+					     .from = flow->state == BLIND
+							     ? flow->hole
+							     : block_at(flow, flow->at)->function,
+					     .next = address,
+					     .interrupt = true };
+	flow->state = AWAITING;
+}
+
+void flow_interrupt(struct flow *flow, uint64_t address)
+{
+	break_off(flow, address, BRANCH_FAR_CALL);
+}
+
+void flow_divert(struct flow *flow, uint64_t address)
+{
+	break_off(flow, address, BRANCH_INDIRECT_JUMP);
+}
+
+static void leave_trace(struct flow *flow, enum flow_kind kind, uint64_t address)
+{
+	emit(flow, (struct flow_effect){ .kind = kind }, address);
+	anchor(flow);
+	flow->state = UNPLACED;
+	flow->deferred = OUTCOMES_NONE;
+}
+
+void flow_stop(struct flow *flow)
+{
+	enum branch kind = flow->state == AWAITING ? flow->branch.kind : BRANCH_NONE;
+	uint64_t resume = flow->state == RUNNING ? address_of(flow, flow->at) : 0;
+
+	if (flow->state == AWAITING &&
+	    (branch_is_call(kind) || kind == BRANCH_FAR_CALL || kind == BRANCH_NONE))
+		resume = flow->branch.next;
+	leave_trace(flow, kind == BRANCH_FAR_RETURN ? FLOW_STOP_LEAVE : FLOW_STOP, resume);
+}
+
+void flow_branch_out(struct flow *flow, uint64_t target)
+{
+	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
+		struct run run = graph_run_to(&flow->graph, flow->at.block, target - flow->at.bias);
+
+		apply_run(flow, &run);
+		flow->graph.steps.count = run.first_step;
+		/* A conditional branch out of an address filter has no outcome. */
+		if (run.end == RUN_MISMATCH)
+			flow_outcomes(
+				flow,
+				block_at(flow, flow->at)->target + flow->at.bias == target ? 3 : 2);
+		if (run.end == RUN_DONE || run.end == RUN_MISMATCH)
+			break;
+		end_run(flow, run.end);
+	}
+	flow_stop(flow);
+}
+
+void flow_lost(struct flow *flow)
+{
+	/* A stamp that is pending may be from after the loss. */
+	struct flow_due due = flow->due;
+
+	flow->due.ts = VEC_LAST(flow->out.anchors).ts;
+	flow->due.cycles = VEC_LAST(flow->out.anchors).cycles;
+	leave_trace(flow, FLOW_LOST, 0);
+	flow->due = due;
+	forget_returns(flow);
+}
+
+void flow_ran(struct flow *flow, const struct flow_range *range)
+{
+	if (flow->state == AWAITING)
+		close_branch(flow, locate(flow, range->start));
+	else if (flow->state != RUNNING)
+		appear(flow, range->start, flow->state == BLIND ? FLOW_FOUND : FLOW_SYNC);
+	flow->at = locate(flow, range->start);
+	flow->instructions += range->count;
+	if (flow->graph.listing)
+		emit(flow, (struct flow_effect){ flow->at.block, .kind = FLOW_RANGE },
+		     range->start);
+	flow->at = locate(flow, range->last);
+	flow->branch = (struct open_branch){ .kind = range->branch,
+					     .from = block_at(flow, flow->at)->function,
+					     .next = range->end };
+	flow->state = AWAITING;
+	if (range->branch != BRANCH_NONE)
+		anchor_if_due(flow);
+}
+
+/* ---- Pieces ---- */
+
+struct flow *flow_new(const struct flow_source *source)
+{
+	struct flow *flow = xcalloc(1, sizeof *flow);
+
+	flow->source = *source;
+	flow->shared_start = code_has_dumps(source->code) ? UINT64_MAX : source->kernel_start;
+	graph_init(&flow->graph, source->ops, false);
+	return flow;
+}
+
+void flow_free(struct flow *flow)
+{
+	if (flow)
+		graph_free(&flow->graph);
+	free(flow);
+}
+
+static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool listing)
+{
+	if (flow->graph.listing != listing || graph_is_full(&flow->graph)) {
+		graph_free(&flow->graph);
+		graph_init(&flow->graph, flow->source.ops, listing);
+		memset(flow->targets, 0, sizeof flow->targets);
+	}
+	memset(flow->returns, 0, sizeof flow->returns);
+	flow->out.events.count = flow->out.anchors.count = flow->out.ranges.count = 0;
+	flow->piece = piece;
+	flow->track = timeline_track(flow->source.timeline, piece->cpu, piece->tid);
+	flow->state = UNPLACED;
+	flow->instructions = flow->isa = 0;
+	flow->top = flow->stale = flow->floor = 0;
+	flow->deferred = OUTCOMES_NONE;
+	flow->space = NULL;
+	flow_set_thread(flow, TID_UNKNOWN);
+	flow_stamp(flow, piece->ts, 0);
+}
+
+static void list_ranges(struct flow *flow)
+{
+	VEC_EACH(event, flow->out.events) {
+		if (event->effect.kind != FLOW_RANGE)
+			continue;
+
+		const struct block *block = &flow->graph.blocks.items[event->effect.name];
+
+		event->effect = effect_in(block->function, FLOW_RANGE);
+		event->effect.name = (name_id)flow->out.ranges.count;
+		VEC_PUSH(flow->out.ranges,
+			 (struct flow_listed){ block->object, block->address, block->isa });
+	}
+}
+
+static void date_events(struct flow_events *out, int64_t origin)
+{
+	int64_t latest = time_clamp(out->anchors.items[0].ts);
+
+	/* The count of cycles has an origin of the walker's own. */
+	out->anchors.items[0].cycles = out->anchors.items[1].cycles;
+	VEC_EACH(event, out->events) {
+		const struct flow_anchor *anchor = &out->anchors.items[event->anchor];
+		bool guessed = (event->instructions != anchor->instructions) &
+			       (event->instructions != anchor[-1].instructions);
+
+		/* The anchor before a start is from before the gap. */
+		int64_t ts = flow_time_at(anchor, event->effect.kind == FLOW_START
+							  ? anchor->instructions
+							  : event->instructions);
+
+		latest = MAX(latest, ts);
+		event->ts = latest - origin;
+		event->effect.flags |= guessed ? CALL_INTERPOLATED : 0;
+	}
+}
+
+void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
+	       struct flow_events *events)
+{
+	flow->out = *events;
+	begin_piece(flow, piece, listing);
+	flow->source.ops->walk(flow->source.decoder, piece, flow);
+	anchor(flow);
+	if (listing)
+		list_ranges(flow);
+	date_events(&flow->out, flow->source.timeline->meta.start);
+	*events = flow->out;
+}
+
+void flow_events_free(struct flow_events *events)
+{
+	VEC_FREE(events->events);
+	VEC_FREE(events->anchors);
+	VEC_FREE(events->ranges);
+}

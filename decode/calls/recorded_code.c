@@ -1,0 +1,159 @@
+#include "decode/calls/recorded_code.h"
+
+#include <fnmatch.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "decode/calls/recorded_files.h"
+
+struct reading {
+	struct recorded_code *recorded;
+	const struct input *input;
+	struct recorded_files files;
+	struct idmap jitdump_seen;
+};
+
+static int64_t time_of_record(uint64_t time)
+{
+	return time ? time_clamp((int64_t)time) : INT64_MIN;
+}
+
+static bool is_from_this_machine(const struct perf_file *file)
+{
+	struct bytes host =
+		file ? perf_feature_text(file, PERF_FEATURE_HOSTNAME) : (struct bytes){ 0 };
+	struct utsname here;
+
+	return !uname(&here) && host.size == strlen(here.nodename) &&
+	       bytes_start_with(host, here.nodename);
+}
+
+/* A JIT maps its dump file for the sole purpose of leaving that record. */
+static void add_jitdump(struct reading *reading, const struct perf_mapping *mapping,
+			const char *path)
+{
+	struct code *code = reading->recorded->code;
+	const struct time_conv *conv = &reading->input->sideband.time_conv;
+
+	if (fnmatch("*/jit-[0-9]*.dump", path, 0) ||
+	    idmap_get(&reading->jitdump_seen, (uint32_t)mapping->pid))
+		return;
+	idmap_put(&reading->jitdump_seen, (uint32_t)mapping->pid, 1);
+	VEC_PUSH(reading->recorded->jitdumps, search_plain_file(&code_library(code)->search, path));
+
+	struct jitdump dump = jitdump_read(VEC_LAST(reading->recorded->jitdumps));
+
+	VEC_EACH(function, dump.functions) {
+		uint64_t time = dump.counter_times && conv->known
+					? time_conv_ns(conv, function->time)
+					: function->time;
+
+		code_add_jit(code, mapping->pid, time_of_record(time), function);
+	}
+	VEC_FREE(dump.functions);
+}
+
+static void add_mapping(struct reading *reading, const struct perf_mapping *mapping)
+{
+	if (mapping->kernel || !mapping->executable)
+		return;
+
+	const struct recorded_file *file = recorded_file_at(&reading->files, mapping->path);
+	struct code_mapping mapped = { .ts = time_of_record(mapping->time),
+				       .pid = mapping->pid,
+				       .start = mapping->start,
+				       .size = mapping->size,
+				       .file_offset = mapping->file_offset,
+				       .path = mapping->path,
+				       .build_id = build_id_from(mapping->build_id) };
+
+	if (file && !mapped.build_id.size)
+		mapped.build_id = file->build_id;
+
+	struct object *object = code_map(reading->recorded->code, &mapped);
+
+	if (file && !object->symbols.all.count)
+		recorded_file_add_symbols(file, mapping, &object->symbols);
+	add_jitdump(reading, mapping, object->path);
+}
+
+static void add_task(struct code *code, const struct perf_task *task)
+{
+	/* What perf makes up for processes that were running already is followed by their maps. */
+	if (task->type == PERF_RECORD_FORK && task->pid != task->parent_pid && task->time)
+		code_fork(code, time_of_record(task->time), task->pid, task->parent_pid);
+	if (task->type == PERF_RECORD_COMM && task->exec)
+		code_exec(code, time_of_record(task->time), task->pid);
+}
+
+static void add_processes(struct reading *reading)
+{
+	const struct sideband *sideband = &reading->input->sideband;
+	size_t next = 0;
+
+	VEC_EACH(mapping, sideband->mappings) {
+		while (next < sideband->tasks.count &&
+		       sideband->tasks.items[next].time <= mapping->time)
+			add_task(reading->recorded->code, &sideband->tasks.items[next++]);
+		add_mapping(reading, mapping);
+	}
+	while (next < sideband->tasks.count)
+		add_task(reading->recorded->code, &sideband->tasks.items[next++]);
+}
+
+static void add_kernel(struct reading *reading, const struct kernel *kernel)
+{
+	static const char path[] = "[kernel.kallsyms]";
+	const struct sideband *sideband = &reading->input->sideband;
+	struct code *code = reading->recorded->code;
+	const struct recorded_file *file = recorded_file_at(
+		&reading->files, (struct bytes){ (const uint8_t *)path, strlen(path) });
+	size_t symbol_count;
+
+	kernel_symbols(kernel, &symbol_count);
+	if (file && !symbol_count)
+		recorded_file_add_symbols(file, NULL, &code_kernel(code)->symbols);
+	VEC_EACH(symbol, sideband->ksymbols) {
+		if (!symbol->removed)
+			code_add_kernel_symbol(code, time_of_record(symbol->time), symbol->address,
+					       symbol->size, symbol->name,
+					       recorded_bpf_code(&reading->files, symbol->address));
+	}
+	VEC_EACH(poke, sideband->text_pokes)
+		code_poke(code, time_of_record(poke->time), poke->address, poke->before,
+			  poke->after);
+}
+
+int recorded_code_read(struct recorded_code *recorded, struct input *input, struct names *names,
+		       struct error *err)
+{
+	const struct kernel *kernel = input_kernel(input, err);
+	struct reading reading = { .recorded = recorded, .input = input };
+
+	*recorded = (struct recorded_code){ 0 };
+	if (!kernel)
+		return -1;
+	if (input->directory)
+		recorded->symfs = xasprintf("%s/symfs", input->directory);
+	recorded->code =
+		code_new(names,
+			 &(struct search){ .roots = { input->options.symfs, recorded->symfs },
+					   .local = is_from_this_machine(input->perf) },
+			 kernel);
+	if (input->perf)
+		recorded_files_read(&reading.files, input->perf, &input->sideband);
+	add_processes(&reading);
+	add_kernel(&reading, kernel);
+	recorded_files_free(&reading.files);
+	idmap_free(&reading.jitdump_seen);
+	return 0;
+}
+
+void recorded_code_free(struct recorded_code *recorded)
+{
+	code_free(recorded->code);
+	free(recorded->symfs);
+	VEC_EACH(dump, recorded->jitdumps)
+		file_unmap(dump);
+	VEC_FREE(recorded->jitdumps);
+}

@@ -1,0 +1,20 @@
+/* Tells image/code.h what a recording says of its code. */
+#ifndef DECODE_CALLS_RECORDED_CODE_H
+#define DECODE_CALLS_RECORDED_CODE_H
+
+#include "decode/input.h"
+#include "image/code.h"
+
+/* It borrows from the input and `names`. */
+struct recorded_code {
+	struct code *code;
+	char *symfs;
+	VEC(struct bytes) jitdumps;
+};
+
+/* Leaves `code` to be settled. Fails only as input_kernel does. Free the result either way. */
+int recorded_code_read(struct recorded_code *recorded, struct input *input, struct names *names,
+		       struct error *err);
+void recorded_code_free(struct recorded_code *recorded);
+
+#endif
