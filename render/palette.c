@@ -25,7 +25,7 @@ const struct look state_looks[STATE_COUNT] = {
 };
 
 const struct look mark_looks[MARK_TYPE_COUNT] = {
-	[MARK_REGION] =  { "region",       100, PATTERN_SOLID, { "#e3d5b8", "#6b5d3f" }, { BLACK, WHITE } },
+	[MARK_REGION] =  { "region",       100, PATTERN_SOLID, { "#dcc898", "#6b5d3f" }, { BLACK, WHITE } },
 	[MARK_INSTANT] = { "instant",      100, PATTERN_SOLID, { "#363d47", "#d7dce3" }, { WHITE, BLACK } },
 	[MARK_COUNTER] = { "counter",      100, PATTERN_SOLID, { "#2a6fb0", "#7db8ee" }, { WHITE, BLACK } },
 	[MARK_ASYNC] =   { "async region",  76, PATTERN_SOLID, { "#b5dfe0", "#2c6a6d" }, { BLACK, WHITE } },

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <time.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/cpus.h"
@@ -11,13 +10,12 @@
 enum { HEAD_SIZE = 1 << 12, SECOND = 1000000000, ROW_DEPTH = 3 };
 /* Version 2 and later add a column of IPC before the name. */
 enum column { START, DURATION, CPU, TID, REQUEST, EVENT, ARG, RESULT, NEEDED_COLUMNS };
-enum key { KEY_OTHER, KEY_EVENTS, KEY_BASE };
 
 struct parser {
 	struct kutrace_file *file;
 	struct names *names;
 	size_t depth;
-	enum key key; /* Of the top object. */
+	bool in_events;
 	double numbers[NEEDED_COLUMNS];
 	size_t number_count;
 	name_id name;
@@ -77,7 +75,7 @@ bool kutrace_recognizes(struct bytes contents)
 
 static bool in_row(const struct parser *parser)
 {
-	return parser->key == KEY_EVENTS && parser->depth == ROW_DEPTH;
+	return parser->in_events && parser->depth == ROW_DEPTH;
 }
 
 static int on_number(void *context, const char *text, size_t size)
@@ -95,18 +93,9 @@ static int on_number(void *context, const char *text, size_t size)
 static int on_string(void *context, const unsigned char *text, size_t size)
 {
 	struct parser *parser = context;
-	struct tm base = { 0 };
 
-	if (in_row(parser)) {
+	if (in_row(parser))
 		parser->name = names_intern_bytes(parser->names, text, size);
-	} else if (parser->key == KEY_BASE && parser->depth == 1) {
-		char *date = xstrndup((const char *)text, size);
-
-		if (strptime(date, "%Y-%m-%d_%H:%M:%S", &base) && timegm(&base) > 0 &&
-		    timegm(&base) < MAX_TIME / SECOND)
-			parser->file->base = (int64_t)timegm(&base) * SECOND;
-		free(date);
-	}
 	return true;
 }
 
@@ -115,9 +104,7 @@ static int on_key(void *context, const unsigned char *text, size_t size)
 	struct parser *parser = context;
 
 	if (parser->depth == 1)
-		parser->key = size == 6 && !memcmp(text, "events", size)      ? KEY_EVENTS
-			      : size == 9 && !memcmp(text, "tracebase", size) ? KEY_BASE
-									      : KEY_OTHER;
+		parser->in_events = size == strlen("events") && !memcmp(text, "events", size);
 	return true;
 }
 

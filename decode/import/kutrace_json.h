@@ -6,7 +6,7 @@
 #include "timeline/timeline.h"
 
 struct kutrace_row {
-	int64_t ts, dur; /* In ns from the base. */
+	int64_t ts, dur; /* In ns from the minute in "tracebase". */
 	int32_t cpu, tid, event;
 	int64_t request, arg, result;
 	name_id name;
@@ -15,7 +15,6 @@ struct kutrace_row {
 /* Its owner frees `rows`. */
 struct kutrace_file {
 	VEC(struct kutrace_row) rows; /* By time, without the end row. */
-	int64_t base;		      /* In ns since 1970, taking the clock for UTC; or 0. */
 	size_t bad_rows;
 	size_t damage_offset; /* Where the JSON broke off after some rows; or 0. */
 };

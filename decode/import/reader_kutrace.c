@@ -325,7 +325,6 @@ static int read_kutrace(struct input *input, struct timeline *timeline, struct e
 	if (!status) {
 		timeline->meta.source = names_intern(timeline->names, "import");
 		timeline->meta.clock = CLOCK_NS;
-		importer.edges.wall_offset = file.base;
 		add_rows(&importer, &file);
 		add_notes(&importer, &file);
 		status = timeline_build(timeline, &importer.edges, err);

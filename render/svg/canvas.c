@@ -1,10 +1,8 @@
 #include "render/svg/canvas.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/text.h"
-#include "render/labels.h"
 
 enum { LEAST_LABEL_HEIGHT = 9, LEAST_LABEL_CHARACTERS = 4, LABEL_PADDING = 3 };
 
@@ -14,21 +12,9 @@ int look_height(const struct look *look, struct band band)
 	return MAX(2, (band.height * (int)look->height + 100) / 200 * 2);
 }
 
-static struct short_text count_with_unit(const struct canvas *canvas, int64_t count)
-{
-	struct short_text result;
-
-	snprintf(result.text, sizeof result.text, "%.25s %.5s", count_text((uint64_t)count).text,
-		 clock_unit_label(canvas->timeline->meta.clock));
-	if (count == 1)
-		result.text[strlen(result.text) - 1] = '\0';
-	return result;
-}
-
 struct short_text canvas_duration(const struct canvas *canvas, int64_t dur)
 {
-	return canvas->timeline->meta.clock == CLOCK_NS ? duration_text(dur)
-							: count_with_unit(canvas, dur);
+	return clock_text(canvas->timeline->meta.clock, dur);
 }
 
 struct short_text canvas_instant(const struct canvas *canvas, int64_t ts, int64_t step)
@@ -39,7 +25,7 @@ struct short_text canvas_instant(const struct canvas *canvas, int64_t ts, int64_
 	size_t unit = 0;
 
 	if (canvas->timeline->meta.clock != CLOCK_NS)
-		return count_with_unit(canvas, ts);
+		return canvas_duration(canvas, ts);
 	for (; unit + 1 < COUNT_OF(units) && canvas->from + canvas->length >= 2000 * scale; unit++)
 		scale *= 1000;
 

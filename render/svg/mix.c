@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "render/labels.h"
 
-enum { COLUMNS_PER_TOOLTIP = 20 };
+/* Heights here are in fine steps, so that a nearly idle core draws a calm line. */
+enum { STEPS_PER_PIXEL = 4, LEAST_STEPS = 2, COLUMNS_PER_TOOLTIP = 20 };
 
 /* From the top of a column to its bottom. */
 static const enum kind stacking[] = { KIND_IRQ,	   KIND_SOFTIRQ, KIND_FAULT, KIND_SYSCALL,
@@ -84,23 +85,23 @@ struct layers {
 
 static struct layers stack_column(const struct mix_column *column, struct band band)
 {
-	int thickness[COUNT_OF(stacking)], total = 0;
+	int thickness[COUNT_OF(stacking)], total = 0, room = STEPS_PER_PIXEL * band.height;
 	size_t thickest = 0;
 	struct layers layers;
 
 	for (size_t i = 0; i < COUNT_OF(stacking); i++) {
 		enum kind kind = stacking[i];
-		int least = column->kinds >> kind & 1 && (is_work(kind) || !total);
+		int full = STEPS_PER_PIXEL * look_height(&kind_looks[kind], band);
 
-		thickness[i] = (int)lroundf(column->share[kind] *
-					    (float)look_height(&kind_looks[kind], band));
-		thickness[i] = MAX(thickness[i], least);
+		thickness[i] = (int)lroundf(column->share[kind] * (float)full);
+		if (column->kinds >> kind & 1 && is_work(kind))
+			thickness[i] = MAX(thickness[i], LEAST_STEPS);
 		total += thickness[i];
 		if (thickness[i] > thickness[thickest])
 			thickest = i;
 	}
-	thickness[thickest] -= MAX(0, total - band.height);
-	layers.y[0] = band.top + MAX(0, band.height - total) / 2;
+	thickness[thickest] -= MAX(0, total - room);
+	layers.y[0] = MAX(0, room - total) / 2;
 	for (size_t i = 0; i < COUNT_OF(stacking); i++)
 		layers.y[i + 1] = layers.y[i] + thickness[i];
 	return layers;
@@ -195,8 +196,11 @@ void mix_draw(const struct mix *mix, struct band band)
 
 	for (int i = 0; i < mix->count; i++)
 		layers[i] = stack_column(&mix->columns[i], band);
+	fprintf(mix->canvas->to, "<g transform=\"matrix(1 0 0 %g 0 %d)\">\n", 1.0 / STEPS_PER_PIXEL,
+		band.top);
 	for (size_t layer = 0; layer < COUNT_OF(stacking); layer++)
 		draw_layer(mix, layers, layer);
+	fputs("</g>\n", mix->canvas->to);
 	free(layers);
 
 	for (int first = 0, end; first < mix->count; first = MAX(end, first + 1)) {

@@ -1,6 +1,7 @@
 /*
  * Spans that are too short to draw, summed for each column of pixels. A kind gets its share of its
- * own height, and never less than a pixel, so a column's thickness shows how busy the core was.
+ * own height, and never less than half a pixel, so a column's thickness shows how busy the core
+ * was.
  */
 #ifndef RENDER_SVG_MIX_H
 #define RENDER_SVG_MIX_H

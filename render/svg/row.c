@@ -19,6 +19,7 @@ struct row {
 	VEC(struct span) slivers; /* Drawn last, since they are widened over their neighbours. */
 	/* User code varies so much that it would crowd out the kernel's outliers. */
 	struct outliers user_outliers, kernel_outliers;
+	VEC(struct span) flagged;
 	VEC(struct bar) taken; /* The stretches of the headroom that are in use. */
 };
 
@@ -81,6 +82,8 @@ static void add_span(struct row *row, const struct span *span)
 		draw_span(row, span, bar);
 	} else if (row->crowded) {
 		mix_add_span(&row->mix, span);
+	} else if (span->kind >= KIND_IDLE) {
+		draw_span(row, span, bar);
 	} else {
 		VEC_PUSH(row->slivers, *span);
 	}
@@ -94,8 +97,7 @@ void row_draw_flag(const struct canvas *canvas, double x, int y, int size, const
 
 static bool take_headroom(struct row *row, double left, double right)
 {
-	if (left < row->canvas->left || right > row->canvas->left + row->canvas->width)
-		return false;
+
 	VEC_EACH(taken, row->taken) {
 		if (left < taken->right && taken->left < right)
 			return false;
@@ -109,47 +111,60 @@ static double middle_of(const struct canvas *canvas, const struct span *span)
 	return canvas_x(canvas, span->ts + span->dur / 2);
 }
 
+static void draw_outlier(const struct row *row, const struct span *span)
+{
+	struct bar bar = bar_of(row->canvas, span);
+	struct look tall = *bar.look;
+	double x = middle_of(row->canvas, span);
+
+	if (bar.right - bar.left < LEAST_BAR_COLUMNS * row->canvas->grain) {
+		tall.height = 100;
+		bar.look = &tall;
+		bar.left = MIN(bar.left, x - 1);
+		bar.right = MAX(bar.right, x + 1);
+		draw_span(row, span, bar);
+	}
+	row_draw_flag(row->canvas, x, row->band.top, MIN(FLAG_SIZE, row->headroom),
+		      tall.fill[THEME_LIGHT]);
+}
+
+/* Of outliers whose flags would touch, the first one gets the place. */
 static void flag_outliers(struct row *row, struct outliers *outliers)
 {
 	outliers_settle(outliers);
-	for (const struct span *span = outliers->spans; span < outliers->spans + outliers->count;
-	     span++) {
-		struct bar bar = bar_of(row->canvas, span);
-		struct look tall = *bar.look;
-		double x = middle_of(row->canvas, span);
+	for (size_t i = 0; i < outliers->count; i++) {
+		double x = middle_of(row->canvas, &outliers->spans[i]);
 
-		if (bar.right - bar.left < LEAST_BAR_COLUMNS * row->canvas->grain) {
-			tall.height = 100;
-			bar.look = &tall;
-			bar.left = MIN(bar.left, x - 1);
-			bar.right = MAX(bar.right, x + 1);
-			draw_span(row, span, bar);
+		if (take_headroom(row, x - FLAG_SIZE / 2.0, x + FLAG_SIZE / 2.0)) {
+			draw_outlier(row, &outliers->spans[i]);
+			VEC_PUSH(row->flagged, outliers->spans[i]);
 		}
-		row_draw_flag(row->canvas, x, row->band.top, MIN(FLAG_SIZE, row->headroom),
-			      tall.fill[THEME_LIGHT]);
 	}
 }
 
-/* Captions stand to the right of their flags or else to the left, the longest spans' first. */
-static void caption_outliers(struct row *row, const struct outliers *outliers)
+static bool place_caption(struct row *row, double left, const char *caption)
 {
 	const struct canvas *canvas = row->canvas;
+	double width = text_width(caption);
 
-	for (const struct span *span = outliers->spans; span < outliers->spans + outliers->count;
-	     span++) {
-		char *caption = xasprintf("%s %s", span_label(canvas->timeline, span),
-					  canvas_duration(canvas, span->dur).text);
-		double x = middle_of(canvas, span), width = text_width(caption);
-		double reach = width + 2 * FLAG_SIZE;
+	if (left < canvas->left || left + width > canvas->left + canvas->width ||
+	    !take_headroom(row, left - 2, left + width + 2))
+		return false;
+	canvas_text(canvas, left, row->band.top - 2, width, "class=\"caption\"", caption);
+	return true;
+}
 
-		if (take_headroom(row, x, x + reach))
-			canvas_text(canvas, x + FLAG_SIZE, row->band.top - 3, width,
-				    "class=\"caption\"", caption);
-		else if (take_headroom(row, x - reach, x))
-			canvas_text(canvas, x - FLAG_SIZE - width, row->band.top - 3, width,
-				    "class=\"caption\"", caption);
-		free(caption);
-	}
+/* A caption stands to the right of its flag, or else to the left, or else nowhere. */
+static void caption_outlier(struct row *row, const struct span *span)
+{
+	const struct canvas *canvas = row->canvas;
+	char *caption = xasprintf("%s %s", span_label(canvas->timeline, span),
+				  canvas_duration(canvas, span->dur).text);
+	double x = middle_of(canvas, span);
+
+	if (!place_caption(row, x + FLAG_SIZE, caption))
+		place_caption(row, x - FLAG_SIZE - text_width(caption), caption);
+	free(caption);
 }
 
 bool row_draw(const struct canvas *canvas, const struct norms *norms, const struct track *track,
@@ -163,19 +178,21 @@ bool row_draw(const struct canvas *canvas, const struct norms *norms, const stru
 	for (size_t i = 0; i < track_length(track); i++)
 		if (track_span(canvas->timeline, track, i, &span))
 			add_span(&row, &span);
-	mix_draw(&row.mix, band);
+	if (row.crowded)
+		mix_draw(&row.mix, band);
 	VEC_EACH(sliver, row.slivers)
 		draw_span(&row, sliver, bar_of(canvas, sliver));
 	strip_draw(&row.lost, canvas, band);
-	flag_outliers(&row, &row.user_outliers);
 	flag_outliers(&row, &row.kernel_outliers);
+	flag_outliers(&row, &row.user_outliers);
 	if (headroom >= LEAST_CAPTION_HEADROOM) {
-		caption_outliers(&row, &row.kernel_outliers);
-		caption_outliers(&row, &row.user_outliers);
+		VEC_EACH(outlier, row.flagged)
+			caption_outlier(&row, outlier);
 	}
 	mix_free(&row.mix);
 	VEC_FREE(row.lost.items);
 	VEC_FREE(row.slivers);
+	VEC_FREE(row.flagged);
 	VEC_FREE(row.taken);
 	return row.user_outliers.count || row.kernel_outliers.count;
 }
