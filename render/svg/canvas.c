@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 
-enum { LEAST_LABEL_HEIGHT = 9, LEAST_LABEL_CHARACTERS = 4, LABEL_PADDING = 3 };
+/* On a pattern, a label needs a plate, which must leave some of the pattern to see. */
+enum { LEAST_LABEL_HEIGHT = 9, LEAST_PLATE_HEIGHT = 14 };
+enum { LEAST_LABEL_CHARACTERS = 4, LABEL_PADDING = 3 };
 
 int look_height(const struct look *look, struct band band)
 {
@@ -129,7 +131,8 @@ void canvas_bar(const struct canvas *canvas, struct band band, const struct bar 
 	fputs("<title>", canvas->to);
 	text_put_xml(canvas->to, bar->tooltip);
 	fputs("</title></rect>\n", canvas->to);
-	if (bar->name && *bar->name && height >= LEAST_LABEL_HEIGHT)
+	if (bar->name && *bar->name &&
+	    height >= (look->pattern == PATTERN_SOLID ? LEAST_LABEL_HEIGHT : LEAST_PLATE_HEIGHT))
 		label_bar(canvas, band, bar);
 }
 

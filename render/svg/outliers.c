@@ -50,16 +50,28 @@ void norms_free(struct norms *norms)
 	VEC_FREE(norms->groups);
 }
 
+static double usual_log(const struct norm *norm)
+{
+	return norm->count >= LEAST_GROUP_SIZE ? norm->log_sum / (double)norm->count : 0;
+}
+
+/*
+ * A rare name is judged by the kernel's spans as a whole. So is user code at the least, or else
+ * any real work would stand out among the few instructions between two system calls.
+ */
 static bool is_unusual(const struct norms *norms, const struct span *span)
 {
-	const struct norm *norm =
+	const struct norm *group =
 		&norms->groups.items[idmap_get(&norms->index, group_key(span)) - 1];
+	bool is_rare = group->count < LEAST_GROUP_SIZE;
+	double usual = usual_log(group);
 
-	if (norm->count < LEAST_GROUP_SIZE)
-		norm = span->kind == KIND_USER ? &norms->user : &norms->kernel;
-	if (norm->count < LEAST_GROUP_SIZE)
-		norm = norms->user.count > norms->kernel.count ? &norms->user : &norms->kernel;
-	return (double)span->dur >= OUTLIER_FACTOR * exp2(norm->log_sum / (double)norm->count);
+	if (is_rare || span->kind == KIND_USER)
+		usual = MAX(usual, usual_log(&norms->kernel));
+	if (is_rare && (span->kind == KIND_USER || norms->kernel.count < LEAST_GROUP_SIZE))
+		usual = MAX(usual, usual_log(&norms->user));
+	return norms->user.count + norms->kernel.count >= 2 * (uint64_t)LEAST_GROUP_SIZE &&
+	       (double)span->dur >= OUTLIER_FACTOR * exp2(usual);
 }
 
 void outliers_offer(struct outliers *outliers, const struct norms *norms, const struct span *span)
