@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "decode/import/ftrace_line.h"
 
-enum { HEAD_SIZE = 1 << 16, HTML_HEAD_SIZE = 1 << 10 };
+enum { HEAD_SIZE = 1 << 16, HTML_HEAD_SIZE = 1 << 10, MAGIC_SIZE = 16 };
 
 /* The offset just past the next `needle`, or the file's size. */
 static size_t offset_after(struct bytes file, size_t from, const char *needle)
@@ -52,10 +52,13 @@ static bool next_section(struct ftrace_text *text)
 void ftrace_text_start(struct ftrace_text *text, struct bytes file)
 {
 	text->file = file;
-	text->is_html = looks_like_html(file);
-	text->at = bytes_start_with(file, "\xef\xbb\xbf") ? 3 : 0;
-	text->section_end = text->is_html ? 0 : file.size;
-	text->section_is_new = false;
+	text->section_end = 0;
+	text->is_html = looks_like_html(file) && next_section(text);
+	if (!text->is_html) {
+		text->at = bytes_start_with(file, "\xef\xbb\xbf") ? 3 : 0;
+		text->section_end = file.size;
+		text->section_is_new = false;
+	}
 }
 
 static bool drop_suffix(const char *line, size_t *size, const char *suffix)
@@ -128,11 +131,12 @@ bool ftrace_text_recognizes(struct bytes file)
 
 	if (ftrace_text_is_compressed(file))
 		return true;
-	if (bytes_text(bytes_slice(file, 0, HTML_HEAD_SIZE)).size < MIN(file.size, HTML_HEAD_SIZE))
+	/* A binary file may hold text too. */
+	if (bytes_text(bytes_slice(file, 0, MAGIC_SIZE)).size < MIN(file.size, MAGIC_SIZE))
 		return false;
 	ftrace_text_start(&text, file);
 	if (text.is_html)
-		return next_section(&text);
+		return true;
 	ftrace_text_start(&text, bytes_slice(file, 0, HEAD_SIZE));
 	for (bool first = true; ftrace_text_next(&text); first = false) {
 		/* JSON may quote events, but is another reader's. */

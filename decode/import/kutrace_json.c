@@ -46,21 +46,21 @@ static struct bytes value_of(struct bytes text, const char *key)
 					   : (struct bytes){ 0 };
 }
 
-/* From the JSON's first brace on; or empty. */
+/* From the JSON's first brace on; or empty. A title or a comment may stand before it. */
 static struct bytes json_in(struct bytes contents)
 {
 	static const char variable[] = "var myString = '";
+	struct bytes head = bytes_text(bytes_slice(contents, 0, HEAD_SIZE));
+	bool is_page = bytes_start_with(after_spaces(head), "<") ||
+		       bytes_start_with(head, "\xef\xbb\xbf<");
+	const uint8_t *start = is_page ? find(contents, variable) : head.data;
 
-	contents = after_spaces(bytes_slice(
-		contents, bytes_start_with(contents, "\xef\xbb\xbf") ? 3 : 0, contents.size));
-
-	const uint8_t *string = bytes_start_with(contents, "<") ? find(contents, variable) : NULL;
-
-	if (string)
-		contents = after_spaces(
-			bytes_slice(contents, (size_t)(string - contents.data) + strlen(variable),
-				    contents.size));
-	return bytes_start_with(contents, "{") ? contents : (struct bytes){ 0 };
+	if (!start)
+		return (struct bytes){ 0 };
+	contents = bytes_slice(contents, (size_t)(start - contents.data), contents.size);
+	start = find(bytes_text(bytes_slice(contents, 0, HEAD_SIZE)), "{");
+	return bytes_slice(contents, start ? (size_t)(start - contents.data) : contents.size,
+			   contents.size);
 }
 
 bool kutrace_recognizes(struct bytes contents)
@@ -182,6 +182,7 @@ int kutrace_parse(struct kutrace_file *file, struct bytes contents, struct names
 	struct bytes json = json_in(contents);
 	yajl_handle yajl = allocated(yajl_alloc(&callbacks, NULL, &parser));
 
+	yajl_config(yajl, yajl_allow_comments, 1);
 	yajl_config(yajl, yajl_allow_trailing_garbage, 1);
 	yajl_config(yajl, yajl_dont_validate_strings, 1);
 	if (yajl_parse(yajl, json.data, json.size) != yajl_status_ok || parser.depth)

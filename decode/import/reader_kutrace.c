@@ -184,6 +184,19 @@ static void add_span(struct importer *importer, const struct kutrace_row *row, e
 	}
 }
 
+/* Pairs of the third kind of label may overlap, and tell themselves apart as in "load#2". */
+static void make_async(struct names *names, struct marker *begin, struct marker *end)
+{
+	const char *label = names_text(names, begin->name);
+
+	begin->type = MARKER_ASYNC_BEGIN;
+	end->type = MARKER_ASYNC_END;
+	begin->name = kutrace_stem(names, end->name, '#');
+	if (begin->name != end->name)
+		begin->value = end->value = strtoll(strrchr(label, '#') + 1, NULL, 10);
+	end->name = begin->name;
+}
+
 /* "mark_a=x" is an instant, unless a later "mark_a=/x" of its thread makes the two a region. */
 static void add_label(struct importer *importer, const struct kutrace_row *row)
 {
@@ -199,9 +212,14 @@ static void add_label(struct importer *importer, const struct kutrace_row *row)
 	size_t open = idmap_get(&importer->open_labels, key);
 
 	if (ends && open) {
-		importer->edges.markers.items[open - 1].type = MARKER_BEGIN;
-		idmap_put(&importer->open_labels, key, importer->earlier_label.items[open - 1]);
 		add_marker(importer, row, MARKER_END, name, 0);
+
+		struct marker *begin = &importer->edges.markers.items[open - 1];
+
+		begin->type = MARKER_BEGIN;
+		if (row->event == KU_MARK_C)
+			make_async(names, begin, &VEC_LAST(importer->edges.markers));
+		idmap_put(&importer->open_labels, key, importer->earlier_label.items[open - 1]);
 		return;
 	}
 	add_marker(importer, row, MARKER_INSTANT, names_intern(names, text), 0);

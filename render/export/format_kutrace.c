@@ -175,49 +175,62 @@ static int32_t base40(const char *label, bool ends)
 	return (int32_t)(ends ? packed * 40 + 39 : packed);
 }
 
-static void add_label(struct kutrace *out, struct row row, enum kutrace_event event, bool ends)
-{
-	static const char *const prefixes[][2] = { { "mark_a=", "mark_a=/" },
-						   { "mark_b=", "mark_b=/" },
-						   { "mark_c=", "mark_c=/" } };
-
-	row.event = event;
-	row.prefix = prefixes[event - KU_MARK_A][ends];
-	row.arg = base40(row.name, ends);
-	VEC_PUSH(out->rows, row);
-}
-
 /* KUtrace's request ids are small, and 0 is none. */
 static int32_t request_id(uint64_t request)
 {
 	return (int32_t)((request - 1) % INT32_MAX + 1);
 }
 
-/* The rows get their CPU later. */
-static void add_mark(struct kutrace *out, const struct mark *mark)
+/* The row gets its CPU later. */
+static void add_mark(struct kutrace *out, const struct mark *mark, bool ends)
 {
-	struct row row = { mark->ts, POINT_DURATION, CPU_UNKNOWN, mark->tid,
-			   .name = mark_label(out->timeline, mark) };
-	struct row end = row;
+	struct row row = { mark->ts + (ends ? mark->dur : 0),
+			   POINT_DURATION,
+			   CPU_UNKNOWN,
+			   mark->tid,
+			   .name = mark_label(out->timeline, mark),
+			   .number = mark->value };
 
-	end.ts += mark->dur;
-	if (mark->type == MARK_INSTANT) {
-		add_label(out, row, KU_MARK_B, false);
-	} else if (mark->type == MARK_COUNTER) {
+	row.arg = base40(row.name, ends);
+	switch ((enum mark_type)mark->type) {
+	case MARK_INSTANT:
+		row.event = KU_MARK_B;
+		row.prefix = "mark_b=";
+		break;
+	case MARK_COUNTER:
 		row.event = KU_MARK_NUMBER;
 		row.separator = '=';
-		row.number = mark->value;
 		row.arg = (int32_t)mark->value;
-		VEC_PUSH(out->rows, row);
-	} else if (mark->type == MARK_REQUEST) {
-		row.event = end.event = KU_REQUEST;
-		row.separator = end.separator = '.';
-		row.number = row.arg = request_id(mark->request);
-		VEC_PUSH(out->rows, row);
-		VEC_PUSH(out->rows, end);
-	} else {
-		add_label(out, row, mark->type == MARK_REGION ? KU_MARK_A : KU_MARK_C, false);
-		add_label(out, end, mark->type == MARK_REGION ? KU_MARK_A : KU_MARK_C, true);
+		break;
+	case MARK_ASYNC:
+		row.event = KU_MARK_C;
+		row.prefix = ends ? "mark_c=/" : "mark_c=";
+		row.separator = '#';
+		break;
+	case MARK_REQUEST:
+		row.event = KU_REQUEST;
+		row.separator = '.';
+		row.number = row.arg = ends ? 0 : request_id(mark->request);
+		break;
+	default:
+		row.event = KU_MARK_A;
+		row.prefix = ends ? "mark_a=/" : "mark_a=";
+	}
+	VEC_PUSH(out->rows, row);
+}
+
+/* Rows of equal time keep this order, so an inner region must end before its outer one does. */
+static void add_marks(struct kutrace *out)
+{
+	const struct timeline *timeline = out->timeline;
+
+	for (size_t i = timeline->marks.count; i--;)
+		if (timeline->marks.items[i].dur)
+			add_mark(out, &timeline->marks.items[i], true);
+	VEC_EACH(mark, timeline->marks) {
+		add_mark(out, mark, false);
+		if (!mark->dur && mark->type != MARK_INSTANT && mark->type != MARK_COUNTER)
+			add_mark(out, mark, true);
 	}
 }
 
@@ -325,8 +338,7 @@ static void collect_rows(struct kutrace *out)
 		add_track(out, track);
 	add_wakeups(out);
 	timeline_each_stint(timeline, add_wait, out);
-	VEC_EACH(mark, timeline->marks)
-		add_mark(out, mark);
+	add_marks(out);
 	add_frequencies(out);
 	VEC_SORT(out->rows, by_time);
 }
