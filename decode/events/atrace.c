@@ -75,6 +75,19 @@ static bool parse(struct bytes text, struct marker *marker, struct bytes *name)
 	case 'I':
 		marker->type = MARKER_INSTANT;
 		return true;
+	case 'N':
+		take_field(name);
+		marker->type = MARKER_INSTANT;
+		return true;
+	case 'G':
+	case 'H':
+		/* The end of a slice on a named track repeats only the track, so that is its name.
+		 */
+		marker->type = letter.data[0] == 'G' ? MARKER_ASYNC_BEGIN : MARKER_ASYNC_END;
+		if (!take_name_and_value(text, name, &marker->value))
+			return false;
+		*name = take_field(name);
+		return true;
 	case 'C':
 		marker->type = MARKER_COUNTER;
 		return take_name_and_value(text, name, &marker->value);

@@ -49,6 +49,7 @@ struct catalog {
 	struct tracing_data *formats;
 	struct names *labels; /* Of the recorded events. */
 	size_t label_count;
+	const struct idmap *regions;
 };
 
 static const char *software_label(const struct perf_event_attr *attr)
@@ -178,6 +179,27 @@ static name_id name_in_label(const struct rule *rule, const char *label, struct 
 	return syscall ? names_intern(names, syscall) : names_intern_bytes(names, name, length);
 }
 
+/* As `perf probe` names them: the return of "probe_server:parse" is "probe_server:parse__return".
+ */
+static void describe_probe(const struct catalog *catalog, const char *label, struct names *names,
+			   struct meaning *meaning)
+{
+	const char *suffix = strstr(strchr(label, ':'), "__return");
+	char *entry = xstrndup(label, suffix ? (size_t)(suffix - label) : strlen(label));
+	char *exit = xasprintf("%s__return", entry);
+
+	meaning->role = ROLE_PROBE;
+	meaning->name = (name_id)idmap_get(catalog->regions, names_intern(names, entry));
+	if (!meaning->name)
+		meaning->name = names_intern(names, strchr(entry, ':') + 1);
+	if (is_recorded(catalog, entry) && is_recorded(catalog, exit))
+		meaning->marker = suffix ? MARKER_END : MARKER_BEGIN;
+	else
+		meaning->marker = MARKER_INSTANT;
+	free(exit);
+	free(entry);
+}
+
 static struct meaning meaning_of(const struct catalog *catalog, const struct perf_event_attr *attr,
 				 const char *label, struct names *names)
 {
@@ -190,6 +212,8 @@ static struct meaning meaning_of(const struct catalog *catalog, const struct per
 		meaning.pid = field(format, "common_pid");
 		meaning.context = field(format, "common_flags");
 	}
+	if (!strncmp(label, "probe", 5))
+		describe_probe(catalog, label, names, &meaning);
 	if (!rule)
 		return meaning;
 	meaning.role = rule->role;
@@ -204,10 +228,11 @@ static struct meaning meaning_of(const struct catalog *catalog, const struct per
 	return meaning;
 }
 
-struct meaning *meanings_of(const struct perf_file *file, struct names *names)
+struct meaning *meanings_of(const struct perf_file *file, const struct idmap *regions,
+			    struct names *names)
 {
 	struct catalog catalog = { tracing_data_parse(file->features[PERF_FEATURE_TRACING_DATA]),
-				   names_new(), 0 };
+				   names_new(), 0, regions };
 	struct meaning *meanings = xcalloc(file->events.count + 1, sizeof *meanings);
 	VEC(name_id) labels = { 0 };
 

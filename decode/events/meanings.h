@@ -14,7 +14,8 @@ enum role {
 	ROLE_PLAIN,
 	ROLE_IPI,	/* An interrupt that counts only outside another's handler. */
 	ROLE_SCHEDULER, /* May have been recorded beyond the traced threads. */
-	ROLE_MARKER,
+	ROLE_MARKER,	/* Text from trace_marker. */
+	ROLE_PROBE,	/* The entry or the return of a function. */
 };
 
 /* Fields that do not apply have a size of 0. */
@@ -23,6 +24,7 @@ struct meaning {
 	enum kernel_event_type type;
 	unsigned flags;
 	name_id name;
+	enum marker_type marker;
 	bool is_tracepoint;
 	struct raw_field pid, context; /* Every tracepoint has these. */
 	struct raw_field number, other, text, other_text;
@@ -30,7 +32,8 @@ struct meaning {
 	unsigned value_count;
 };
 
-/* One for each of file->events. The caller frees the array. */
-struct meaning *meanings_of(const struct perf_file *file, struct names *names);
+/* One for each of file->events. `regions` is as in struct recording_info. The caller frees it. */
+struct meaning *meanings_of(const struct perf_file *file, const struct idmap *regions,
+			    struct names *names);
 
 #endif

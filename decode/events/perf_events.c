@@ -33,6 +33,7 @@ struct perf_reader {
 	struct compat_tasks compat;
 	struct cpu_state *cpus;
 	bool has_switch_records, follows_tasks;
+	bool only_extras; /* The spans come from elsewhere. */
 
 	/* Raw data numbers threads as the kernel does, and samples as the recorder's namespace. */
 	struct idmap local_tid;
@@ -51,6 +52,12 @@ static const struct meaning *meaning_of(const struct perf_reader *reader,
 	return &reader->meanings[record->event - reader->input->perf->events.items];
 }
 
+static bool is_extra(const struct meaning *meaning)
+{
+	return meaning->type == EVENT_WAKEUP || meaning->role == ROLE_MARKER ||
+	       meaning->role == ROLE_PROBE;
+}
+
 static bool is_wanted(const void *context, const struct perf_record *record)
 {
 	const struct perf_reader *reader = context;
@@ -61,11 +68,9 @@ static bool is_wanted(const void *context, const struct perf_record *record)
 	if (record->type == PERF_RECORD_SAMPLE) {
 		const struct meaning *meaning = meaning_of(reader, record);
 
-		return reader->input->decoder
-			       ? meaning->type == EVENT_WAKEUP || meaning->role == ROLE_MARKER
-			       : meaning->role != ROLE_NONE;
+		return reader->only_extras ? is_extra(meaning) : meaning->role != ROLE_NONE;
 	}
-	return !reader->input->decoder &&
+	return !reader->only_extras &&
 	       (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
 		record->type == PERF_RECORD_EXIT);
 }
@@ -211,12 +216,18 @@ static bool read_sample(struct perf_reader *reader, const struct perf_record *re
 	read_values(meaning, sample.raw, &event->detail);
 	if (event->tid <= TID_IDLE && meaning->pid.size)
 		event->tid = local_tid(reader, raw_number(sample.raw, meaning->pid));
-	if (reader->input->decoder || (meaning->role == ROLE_SCHEDULER && reader->follows_tasks &&
-				       reader->has_switch_records))
+	if (reader->only_extras || (meaning->role == ROLE_SCHEDULER && reader->follows_tasks &&
+				    reader->has_switch_records))
 		event->flags |= EVENT_BYSTANDER;
 	if (meaning->role == ROLE_MARKER)
 		atrace_add(reader->edges, reader->timeline->names, event->ts, event->cpu,
 			   event->tid, raw_text(sample.raw, meaning->text));
+	if (meaning->role == ROLE_PROBE)
+		VEC_PUSH(reader->edges->markers, (struct marker){ .ts = event->ts,
+								  .cpu = event->cpu,
+								  .tid = event->tid,
+								  .name = meaning->name,
+								  .type = meaning->marker });
 
 	switch (event->type) {
 	case EVENT_SYSCALL_ENTER:
@@ -366,11 +377,13 @@ static bool has_type(const struct perf_reader *reader, enum kernel_event_type ty
 
 static bool has_work(const struct perf_reader *reader)
 {
-	for (size_t i = 0; i < reader->input->perf->events.count; i++)
-		if (reader->meanings[i].type != EVENT_PRESENT ||
-		    reader->meanings[i].role == ROLE_MARKER)
-			return !reader->input->decoder || has_type(reader, EVENT_WAKEUP);
-	return !reader->input->decoder && reader->has_switch_records;
+	for (size_t i = 0; i < reader->input->perf->events.count; i++) {
+		const struct meaning *meaning = &reader->meanings[i];
+
+		if (is_extra(meaning) || (!reader->only_extras && meaning->type != EVENT_PRESENT))
+			return true;
+	}
+	return !reader->only_extras && reader->has_switch_records;
 }
 
 static void describe(const struct perf_reader *reader)
@@ -388,14 +401,16 @@ static void describe(const struct perf_reader *reader)
 }
 
 bool perf_events_read(const struct input *input, const struct recording_info *info,
-		      struct edges *edges, struct timeline *timeline)
+		      bool only_extras, struct edges *edges, struct timeline *timeline)
 {
 	struct perf_reader reader = { .input = input,
 				      .edges = edges,
 				      .timeline = timeline,
-				      .meanings = meanings_of(input->perf, timeline->names),
+				      .meanings = meanings_of(input->perf, &info->regions,
+							      timeline->names),
 				      .compat = { .sideband = &input->sideband },
 				      .cpus = xcalloc(MAX_CPUS + 1, sizeof *reader.cpus),
+				      .only_extras = only_extras,
 				      .has_switch_records = input->sideband.switches.count };
 	struct record_order order = { .file = input->perf,
 				      .wanted = is_wanted,
@@ -403,7 +418,7 @@ bool perf_events_read(const struct input *input, const struct recording_info *in
 
 	if (has_work(&reader))
 		record_order_survey(&order, survey, &reader);
-	bool makes_spans = order.count && !input->decoder;
+	bool makes_spans = order.count && !only_extras;
 
 	if (order.count) {
 		reader.follows_tasks = follows_tasks(&reader, info);

@@ -5,10 +5,10 @@
 #include "decode/events/recording_info.h"
 
 /*
- * Beside a hardware trace it adds only wake-ups and markers. Otherwise it returns true if it found
- * anything to make spans of.
+ * With `only_extras`, as beside a hardware trace, it adds only wake-ups and markers. Otherwise it
+ * returns true if it found anything to make spans of.
  */
 bool perf_events_read(const struct input *input, const struct recording_info *info,
-		      struct edges *edges, struct timeline *timeline);
+		      bool only_extras, struct edges *edges, struct timeline *timeline);
 
 #endif

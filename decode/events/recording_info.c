@@ -59,11 +59,15 @@ static void read_entry(struct recording_info *info, const char *key, const char 
 	else if (!strcmp(key, "dump"))
 		info->is_dump = true;
 	else if (!strcmp(key, "complete_since"))
-		info->complete_since = parse_time(value, NULL);
+		info->complete_since = MAX(info->complete_since, parse_time(value, NULL));
 	else if (!strcmp(key, "note"))
 		timeline_note(timeline, "%s", value);
 	else if (!strcmp(key, "reason"))
 		timeline_note(timeline, "This is a dump of the ring: %s.", value);
+	else if (!strcmp(key, "region") && strchr(value, ' '))
+		idmap_put(&info->regions,
+			  names_intern_bytes(timeline->names, value, strcspn(value, " ")),
+			  names_intern(timeline->names, strchr(value, ' ') + 1));
 	else if (!strcmp(key, "trigger"))
 		add_trigger(value, edges, timeline);
 }

@@ -12,9 +12,13 @@ struct recording_info {
 	enum answer follows_tasks, wakers_known;
 	bool is_dump;
 	int64_t complete_since; /* In a dump: before this, some CPU's ring was overwritten. */
+	struct idmap regions;	/* From a probe's "system:event" to its function, both as names. */
 };
 
-/* Also adds the recorder's notes to the timeline, and a mark for what triggered a dump. */
+/*
+ * Also adds the recorder's notes to the timeline, and a mark for what triggered a dump. The caller
+ * frees `regions`.
+ */
 struct recording_info recording_info_read(const struct input *input, struct edges *edges,
 					  struct timeline *timeline);
 
