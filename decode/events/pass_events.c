@@ -1,7 +1,10 @@
 /* Reads all that a recording holds in the way of kernel events and marks. */
 #include "base/file.h"
+#include "decode/events/bpf_file.h"
 #include "decode/events/marks_file.h"
 #include "decode/events/perf_events.h"
+#include "decode/events/tasks.h"
+#include "perfdata/bpf_format.h"
 #include "perfdata/marks_format.h"
 
 /* hwtrace's own `data` is known by this event even when it was copied out of its folder. */
@@ -38,19 +41,37 @@ static void read_marks(const struct input *input, const struct recording_info *i
 	file_unmap(&contents);
 }
 
+static int read_bpf(const struct input *input, const struct recording_info *info,
+		    struct edges *edges, struct timeline *timeline, struct error *err)
+{
+	struct bytes contents = recording_file(input, BPF_FILE);
+	struct kernel_events *events = kernel_events_new(edges, timeline, input->arch);
+
+	edges->follows_tasks = info->follows_tasks == ANSWER_YES;
+	tasks_classify(&input->sideband, edges->follows_tasks, events);
+	bool found = bpf_file_read(contents, info->complete_since, events, timeline);
+
+	kernel_events_finish(events);
+	file_unmap(&contents);
+	if (!found)
+		return error_set(err, 0,
+				 "%s was recorded with BPF, but its file '" BPF_FILE
+				 "' is missing or damaged; copy the whole folder",
+				 input->path);
+	return 0;
+}
+
 static int run(struct input *input, struct edges *edges, struct timeline *timeline,
 	       struct error *err)
 {
 	struct recording_info info = recording_info_read(input, edges, timeline);
 	struct meta *meta = &timeline->meta;
+	bool is_bpf = !input->decoder && !strcmp(timeline_name(timeline, info.source), "bpf");
+	int result = is_bpf ? read_bpf(input, &info, edges, timeline, err) : 0;
 
-	(void)err;
-	if (perf_events_read(input, &info, edges, timeline)) {
-		meta->source = names_intern(timeline->names,
-					    is_from_hwtrace(input->perf) ? "soft" : "import");
-		meta->clock = CLOCK_NS;
-		meta->resolution = 1;
-	}
+	if (perf_events_read(input, &info, input->decoder || is_bpf, edges, timeline) &&
+	    is_from_hwtrace(input->perf))
+		meta->source = names_intern(timeline->names, "soft");
 	read_marks(input, &info, edges, timeline);
 	if (!input->decoder && info.source) {
 		meta->source = info.source;
@@ -58,7 +79,8 @@ static int run(struct input *input, struct edges *edges, struct timeline *timeli
 	}
 	if (info.wakers_known)
 		meta->wakers_known = info.wakers_known == ANSWER_YES;
-	return 0;
+	idmap_free(&info.regions);
+	return result;
 }
 
 const struct perf_pass pass_events = { run };

@@ -1,0 +1,284 @@
+/* Watches system calls, functions and crashes for --trigger, and records functions for --region. */
+#include <stdio.h>
+
+#include "collect/tracepoints.h"
+#include "collect/trigger.h"
+#include "collect/trigger_probes.h"
+#include "collect/trigger_timer.h"
+
+/* A slow call is found within two of these. Waking for each call would cost the program more. */
+enum { JUDGE_INTERVAL_NS = 2 * 1000 * 1000 };
+
+static const struct {
+	int number;
+	const char *name;
+} crashes[] = { { SIGILL, "SIGILL" }, { SIGTRAP, "SIGTRAP" }, { SIGABRT, "SIGABRT" },
+		{ SIGBUS, "SIGBUS" }, { SIGFPE, "SIGFPE" },   { SIGSEGV, "SIGSEGV" },
+		{ SIGSYS, "SIGSYS" } };
+
+struct watch {
+	struct watches *all;
+	const struct trigger *trigger;
+	const struct event *exit;
+	int number_field; /* Of the system call or the signal, in raw data; or -1. */
+	struct call_timer timer;
+};
+
+struct watches {
+	struct session *session;
+	struct triggers triggers;
+	struct catcher catcher;
+	struct probes probes;
+	struct watch *each;	     /* One for each trigger. */
+	VEC(const char *) functions; /* The entry event of each --region. */
+	size_t first_event;
+	bool reported_crash, paused;
+};
+
+static int64_t number_in(const struct watch *watch, const struct live_record *record)
+{
+	struct bytes field = bytes_slice(live_record_raw(record), (uint64_t)watch->number_field, 4);
+
+	return field.size == 4 ? (int32_t)load_u32(field.data) : -1;
+}
+
+static void fire(const struct watch *watch, const struct crossing *crossing, int64_t duration)
+{
+	struct watches *all = watch->all;
+	struct trigger_hit hit = { crossing->time, duration, crossing->tid, watch->trigger->name,
+				   NULL };
+
+	if (watch->trigger->kinds & TRIGGER_SYSCALL)
+		catcher_fire_syscall(&all->catcher, &all->triggers, crossing->number, hit);
+	else
+		catcher_fire(&all->catcher, &hit);
+}
+
+static void see_call(void *context, const struct live_record *record)
+{
+	struct watch *watch = context;
+	struct crossing crossing = { record->time, record->tid, record->event == watch->exit,
+				     number_in(watch, record) };
+
+	/* A buffer is shared by all watches, whichever of them hears of its loss. */
+	if (record->type == PERF_RECORD_LOST)
+		for (size_t i = 0; i < watch->all->triggers.all.count; i++)
+			call_timer_clear(&watch->all->each[i].timer);
+	else if (record->type == PERF_RECORD_SAMPLE && watch->trigger->limit)
+		VEC_PUSH(watch->timer.crossings, crossing);
+	else if (record->type == PERF_RECORD_SAMPLE)
+		fire(watch, &crossing, 0);
+}
+
+static void report_crash(struct watches *watches, uint64_t time, int32_t tid, int64_t signal)
+{
+	for (size_t i = 0; i < COUNT_OF(crashes); i++) {
+		if (crashes[i].number != signal)
+			continue;
+		watches->reported_crash = true;
+		catcher_fire(&watches->catcher,
+			     &(struct trigger_hit){ time, 0, tid, crashes[i].name,
+						    "crashed the program" });
+	}
+}
+
+static void see_signal(void *context, const struct live_record *record)
+{
+	struct watch *watch = context;
+
+	if (record->type == PERF_RECORD_SAMPLE)
+		report_crash(watch->all, record->time, record->tid, number_in(watch, record));
+}
+
+static int watch_calls(struct watch *watch, const char *entry, const char *exit, const char *filter,
+		       struct error *err)
+{
+	struct session *session = watch->all->session;
+	struct event_request request = { .name = entry,
+					 .attr = { .wakeup_events = !watch->trigger->limit },
+					 .route = ROUTE_WATCH,
+					 .filter = filter,
+					 .watch = see_call,
+					 .context = watch };
+
+	if (!tracepoint_add(&session->events, request, err))
+		return -1;
+	if (!watch->trigger->limit)
+		return 0;
+	request.name = exit;
+	watch->exit = tracepoint_add(&session->events, request, err);
+	session_wake_every(session, JUDGE_INTERVAL_NS);
+	return watch->exit ? 0 : -1;
+}
+
+static int watch_syscall(struct watch *watch, struct error *err)
+{
+	struct session *session = watch->all->session;
+	char filter[32];
+
+	if (!strcmp(session->source, "bpf"))
+		return 0;
+	snprintf(filter, sizeof filter, "id == %lld", (long long)watch->trigger->syscall);
+	watch->number_field =
+		tracepoint_field(session->events.gateway, "raw_syscalls:sys_enter", "id");
+	return watch_calls(watch, "raw_syscalls:sys_enter", "raw_syscalls:sys_exit",
+			   watch->trigger->syscall == ANY_SYSCALL ? NULL : filter, err);
+}
+
+static int watch_function(struct watch *watch, struct error *err)
+{
+	const struct trigger *trigger = watch->trigger;
+	struct function_places places;
+	struct probe probe;
+	int result = function_find(watch->all->session, trigger->name,
+				   trigger->kinds == TRIGGER_FUNCTION, &places, err);
+
+	if (result && trigger->kinds & TRIGGER_REGION)
+		result = 0;
+	else if (!result &&
+		 !(result = probes_add(&watch->all->probes, &places, trigger->limit, &probe, err)))
+		result = watch_calls(watch, probe.entry, probe.exit, NULL, err);
+	watch->timer.nests = true;
+	function_places_free(&places);
+	return result;
+}
+
+static int watch_crashes(struct watch *watch, struct error *err)
+{
+	struct session *session = watch->all->session;
+	struct event_request request = { .name = "signal:signal_deliver",
+					 .attr = { .wakeup_events = 1 },
+					 .route = ROUTE_WATCH,
+					 .filter = "sa_handler == 0",
+					 .watch = see_signal,
+					 .context = watch };
+
+	watch->number_field = tracepoint_field(session->events.gateway, request.name, "sig");
+	if (tracepoint_add(&session->events, request, err))
+		return 0;
+	if (session->target.kind != TARGET_COMMAND)
+		return -1;
+	session_note(session, "Only a crash of the command itself can be caught, not one of its "
+			      "children; sudo lifts that.");
+	return 0;
+}
+
+static int open_watch(struct watch *watch, struct error *err)
+{
+	unsigned kinds = watch->trigger->kinds;
+
+	if (kinds & TRIGGER_SYSCALL)
+		return watch_syscall(watch, err);
+	if (kinds & TRIGGER_FUNCTION)
+		return watch_function(watch, err);
+	return kinds & TRIGGER_CRASH ? watch_crashes(watch, err) : 0;
+}
+
+static int record_function(struct watches *watches, const char *name, struct error *err)
+{
+	struct events *events = &watches->session->events;
+	struct function_places places;
+	struct probe probe;
+	bool added = !function_find(watches->session, name, true, &places, err) &&
+		     !probes_add(&watches->probes, &places, true, &probe, err) &&
+		     tracepoint_add(events, (struct event_request){ .name = probe.entry }, err) &&
+		     tracepoint_add(events, (struct event_request){ .name = probe.exit }, err);
+
+	function_places_free(&places);
+	if (!added)
+		return error_set(err, err->errnum, "--region %s: %s", name, err->message);
+	VEC_PUSH(watches->functions, probe.entry);
+	return 0;
+}
+
+static int open_watches(struct session *session, void **state, struct error *err)
+{
+	const struct record_options *options = session->options;
+
+	if (!options->triggers.texts.count && !options->regions.texts.count)
+		return 0;
+	struct watches *watches = *state = xcalloc(1, sizeof *watches);
+
+	watches->session = watches->catcher.session = session;
+	watches->first_event = session->events.all.count;
+	watches->probes.gateway = session->events.gateway;
+	watches->each = xcalloc(options->triggers.texts.count + 1, sizeof *watches->each);
+	if (triggers_parse(&watches->triggers, session, err))
+		return -1;
+	for (size_t i = 0; i < watches->triggers.all.count; i++) {
+		struct watch *watch = &watches->each[i];
+
+		*watch = (struct watch){ watches, &watches->triggers.all.items[i],
+					 .number_field = -1 };
+		if (open_watch(watch, err))
+			return error_set(err, err->errnum, "--trigger '%s': %s",
+					 options->triggers.texts.items[i], err->message);
+	}
+	VEC_EACH(name, options->regions.texts)
+		if (record_function(watches, *name, err))
+			return -1;
+	return 0;
+}
+
+static int begin(void *state, struct recording *recording, struct error *err)
+{
+	struct watches *watches = state;
+	const char *const *names = watches->session->options->regions.texts.items;
+
+	(void)err;
+	catcher_begin(&watches->catcher, recording);
+	for (size_t i = 0; i < watches->functions.count; i++)
+		recording_info(recording, "region", "%s %.*s", watches->functions.items[i],
+			       (int)strcspn(names[i], "@"), names[i]);
+	return 0;
+}
+
+static void wake(void *state)
+{
+	struct watches *watches = state;
+	const struct target *target = &watches->session->target;
+
+	for (size_t i = 0; i < watches->triggers.all.count; i++) {
+		struct watch *watch = &watches->each[i];
+		struct crossing slow;
+		int64_t duration = call_timer_judge(&watch->timer, watch->trigger->limit,
+						    watches->paused, &slow);
+
+		if (duration)
+			fire(watch, &slow, duration);
+		if (watch->trigger->kinds == TRIGGER_CRASH && !watches->reported_crash)
+			report_crash(watches, 0, target->child, target->child_signal);
+	}
+}
+
+static void pause_watches(void *state, bool paused)
+{
+	struct watches *watches = state;
+
+	watches->paused = paused;
+	catcher_pause(&watches->catcher, paused);
+	for (size_t i = 0; !paused && i < watches->triggers.all.count; i++)
+		call_timer_clear(&watches->each[i].timer);
+}
+
+static void close_watches(void *state)
+{
+	struct watches *watches = state;
+
+	for (size_t i = 0; i < watches->triggers.all.count; i++)
+		call_timer_clear(&watches->each[i].timer);
+	if (watches->probes.names.count)
+		events_truncate(&watches->session->events, watches->first_event);
+	probes_close(&watches->probes);
+	catcher_close(&watches->catcher);
+	triggers_free(&watches->triggers);
+	VEC_FREE(watches->functions);
+	free(watches->each);
+	free(watches);
+}
+
+const struct record_hook hook_triggers = { .open = open_watches,
+					   .begin = begin,
+					   .wake = wake,
+					   .pause = pause_watches,
+					   .close = close_watches };
