@@ -10,9 +10,9 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
+import story
 import support
-import timelines
-from timelines import HOSTILE, SERVER_CALLS, totals
+from story import HOSTILE, SERVER_CALLS, totals
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 
@@ -41,7 +41,7 @@ def label(span):
 
 class ExportTest(support.TestCase):
     def export(self, name, *args, data=None):
-        source = timelines.save(data or timelines.server(), self.folder / "input.json")
+        source = story.save(data or story.server(), self.folder / "input.json")
         self.messages = support.run("decode", source, "-o", self.folder / name, *args).stderr
         return self.folder / name
 
@@ -120,7 +120,7 @@ class Perfetto(ExportTest):
         for cpu in 0, 1:
             self.assertEqual([row for row in trace.slices[f"CPU {cpu}"] if row[0] != "wakeup"],
                              [[label(span), span["ts"], span["dur"], 0]
-                              for span in timelines.server()["spans"] if span["cpu"] == cpu])
+                              for span in story.server()["spans"] if span["cpu"] == cpu])
 
     def test_a_thread_track_shows_a_whole_operation_around_its_waits(self):
         trace = PerfettoTrace(self.export("x.pftrace"))
@@ -144,13 +144,13 @@ class Perfetto(ExportTest):
         self.assertEqual(trace.slices["requests"], [["get", 900, 7000, 0]])
 
     def test_calls_that_begin_at_one_instant_nest_as_they_did(self):
-        path = self.export("x.pftrace", "--calls", data=timelines.server(calls=SERVER_CALLS))
+        path = self.export("x.pftrace", "--calls", data=story.server(calls=SERVER_CALLS))
         self.assertCountEqual(PerfettoTrace(path).slices["calls"],
                               [[call[key] for key in ("name", "ts", "dur", "depth")]
                                for call in SERVER_CALLS])
 
     def test_ticks_are_not_passed_off_as_nanoseconds(self):
-        data = timelines.timeline(timelines.spans_of(0, 0, (5, 1, "user", "a")), clock="ticks")
+        data = story.timeline(story.spans_of(0, 0, (5, 1, "user", "a")), clock="ticks")
         trace = PerfettoTrace(self.export("x.pftrace", data=data))
         self.assertIn("counts ticks", self.messages)
         self.assertIn("ticks", trace.tracks[1][2][0])
@@ -158,12 +158,12 @@ class Perfetto(ExportTest):
 
 class Chrome(ExportTest):
     def test_devtools_reads_every_span_mark_and_call(self):
-        path = self.export("x.chrome.json", "--calls", data=timelines.server(calls=SERVER_CALLS))
+        path = self.export("x.chrome.json", "--calls", data=story.server(calls=SERVER_CALLS))
         rows = read_with_node("@paulirish/trace_engine", "chrome", path)
         for cpu in 0, 1:
             self.assertCountEqual([row[:3] for row in rows[f"CPU {cpu}"]],
                                   [[label(span), span["ts"], span["dur"]]
-                                   for span in timelines.server()["spans"] if span["cpu"] == cpu])
+                                   for span in story.server()["spans"] if span["cpu"] == cpu])
         self.assertEqual(rows["server marks"], [["handle", 100, 8800, 0], ["parse", 100, 1200, 1]])
         self.assertCountEqual([row[:3] for row in rows["server"]],
                               [[call["name"], call["ts"], call["dur"]] for call in SERVER_CALLS])
@@ -197,13 +197,13 @@ class Kutrace(ExportTest):
         self.assertIn([4000e-9, 2000e-9, -1, 10, 42, 0x302, 0, 0, 0, "wait_cpu"], rows)
 
     def test_labels_are_packed_as_in_its_own_documentation(self):
-        data = timelines.server()
+        data = story.server()
         data["marks"] = [{"ts": 5, "dur": 5, "tid": 10, "name": "cow"}]
         rows = json.loads(self.export("x.kutrace.json", data=data).read_text())["events"]
         self.assertEqual([row[6] for row in rows if row[5] == 0x20a], [37403, 1496159])
 
     def test_it_reads_back(self):
-        before = json.loads(json.dumps(timelines.server()).replace(json.dumps(HOSTILE), '"client"'))
+        before = json.loads(json.dumps(story.server()).replace(json.dumps(HOSTILE), '"client"'))
         before["marks"].insert(2, {**before["marks"][1], "name": "twin", "depth": 2})
         after = support.decode(self.export("x.kutrace.json", data=before))
         self.assertEqual([span["op"] for span in after["spans"] if "op" in span],
@@ -216,8 +216,8 @@ class Kutrace(ExportTest):
             self.assertEqual(after[key], before[key], key)
 
     def test_a_long_trace_is_refused_with_the_fix(self):
-        spans = timelines.spans_of(0, 0, (1000 * 10**9, 1, "user", "a"))
-        source = timelines.save(timelines.timeline(spans), self.folder / "long.json")
+        spans = story.spans_of(0, 0, (1000 * 10**9, 1, "user", "a"))
+        source = story.save(story.timeline(spans), self.folder / "long.json")
         done = support.run("decode", source, "--format", "kutrace", status=1)
         self.assertIn("--time", done.stderr)
         done = support.run("decode", source, "--format", "kutrace", "--time", "990s,1000s")
@@ -244,37 +244,37 @@ class Stacks(ExportTest):
         self.assertEqual(stacks["syscall;read;[runnable]"], 2000)
 
     def test_from_calls(self):
-        data = timelines.server(calls=SERVER_CALLS)
+        data = story.server(calls=SERVER_CALLS)
         on_cpu = {"main": 2500, "main;parse": 450, "main;parse;lex": 150, "main;read": 1900}
         self.assertEqual(self.folded("--merge-threads", data=data), on_cpu)
         self.assertEqual(self.folded("--merge-threads", "--wall-clock", data=data),
                          {**on_cpu, "main;read;[off-cpu]": 4000})
 
     def test_calls_from_before_a_gap_get_no_caller_from_after_it(self):
-        calls = timelines.calls((0, 10, 10, 0, "before"), (20, 5, 5, 0, "after"),
+        calls = story.calls((0, 10, 10, 0, "before"), (20, 5, 5, 0, "after"),
                                 (20, 9, 4, -1, "outer"))
         calls[0]["cut"] = calls[2]["cut"] = True
-        self.assertEqual(self.folded("--merge-threads", data=timelines.server(calls=calls)),
+        self.assertEqual(self.folded("--merge-threads", data=story.server(calls=calls)),
                          {"before": 10, "outer": 4, "outer;after": 5})
 
     def test_a_very_deep_stack(self):
         depth = 100_000
-        calls = timelines.calls(*[(start, 5, 5 * (level == depth - 1), level, "f")
+        calls = story.calls(*[(start, 5, 5 * (level == depth - 1), level, "f")
                                   for start in (0, 5) for level in reversed(range(depth))])
-        self.assertEqual(self.folded("--merge-threads", data=timelines.server(calls=calls)),
+        self.assertEqual(self.folded("--merge-threads", data=story.server(calls=calls)),
                          {";".join("f" * depth): 10})
 
     def test_from_samples(self):
         frames = [{"id": 1, "caller": 0, "name": "main"}, {"id": 2, "caller": 1, "name": "work"}]
         samples = [{"ts": ts, "cpu": 0, "tid": 10, "frame": frame, "period": 300}
                    for ts, frame in [(100, 2), (400, 1), (700, 2)]]
-        data = timelines.server(frames=frames, samples=samples)
+        data = story.server(frames=frames, samples=samples)
         self.assertEqual(self.folded(data=data), {"server-10;main": 1, "server-10;main;work": 2})
         stacks = self.folded("--wall-clock", data=data)
         self.assertEqual(stacks["server-10;main;work"], 600)
         self.assertEqual(stacks["server-10;syscall;read;[blocked]"], 2000)
         samples[0]["period"] = 0
-        source = timelines.save(data, self.folder / "untimed.json")
+        source = story.save(data, self.folder / "untimed.json")
         done = support.run("decode", source, "--format", "folded", "--wall-clock", status=1)
         self.assertIn("without their periods", done.stderr)
 
@@ -303,10 +303,10 @@ class Stacks(ExportTest):
 
 class Sqlite(ExportTest):
     def test_each_table_holds_the_rows_of_the_json(self):
-        data = timelines.server(calls=SERVER_CALLS)
+        data = story.server(calls=SERVER_CALLS)
         data["spans"][1]["args"] = '["0x3"]'
         data["marks"][-1]["request"] = 42
-        path = self.export("x.sqlite", "--calls", data=timelines.server(calls=SERVER_CALLS))
+        path = self.export("x.sqlite", "--calls", data=story.server(calls=SERVER_CALLS))
         with closing(sqlite3.connect(path)) as database:
             database.row_factory = sqlite3.Row
             self.assertEqual(database.execute("PRAGMA integrity_check").fetchone()[0], "ok")

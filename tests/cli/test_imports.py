@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 
 import support
-from timelines import totals
+from story import totals
 
 SWITCH = ("sched_switch: prev_comm={} prev_pid={} prev_prio=120 prev_state={} ==> "
           "next_comm={} next_pid={} next_prio=120")

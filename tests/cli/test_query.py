@@ -2,15 +2,15 @@ import csv
 import io
 import json
 
+import story
 import support
-import timelines
-from timelines import HOSTILE, SERVER_CALLS
+from story import HOSTILE, SERVER_CALLS
 
 
 class Query(support.TestCase):
     def setUp(self):
         super().setUp()
-        self.source = timelines.save(timelines.server(calls=SERVER_CALLS), self.folder / "x.json")
+        self.source = story.save(story.server(calls=SERVER_CALLS), self.folder / "x.json")
 
     def rows(self, sql, *args):
         done = support.run("query", sql, self.source, "--json", *args)
@@ -38,7 +38,7 @@ class Query(support.TestCase):
                          [(2, 150)])
 
     def test_an_input_without_calls_says_so(self):
-        timelines.save(timelines.server(), self.source)
+        story.save(story.server(), self.source)
         done = support.run("query", "SELECT count(*) AS n FROM calls", self.source)
         self.assertEqual(done.stdout, "n\n0\n")
         self.assertIn("no branch trace", done.stderr)

@@ -3,9 +3,9 @@ import math
 import re
 import xml.etree.ElementTree as ElementTree
 
+import story
 import support
-import timelines
-from timelines import HOSTILE, spans_of
+from story import HOSTILE, spans_of
 
 NAMESPACE = "{http://www.w3.org/2000/svg}"
 # How sRGB looks with no L, M or S cones, from Machado, Oliveira and Fernandes (2009).
@@ -55,11 +55,11 @@ def reads(count, cpu=0, stall=None):
 class Svg(support.TestCase):
     def draw(self, data, *args):
         self.path = self.folder / "x.svg"
-        support.run("render", timelines.save(data, self.folder / "x.json"), "-o", self.path, *args)
+        support.run("render", story.save(data, self.folder / "x.json"), "-o", self.path, *args)
         return ElementTree.parse(self.path).getroot()
 
     def test_rows_names_axis_and_legend(self):
-        picture = self.draw(timelines.server())
+        picture = self.draw(story.server())
         first, second = groups(picture, "row")
         self.assertLessEqual({"CPU 0", "server", "read", "overflow"}, set(texts(first)))
         self.assertLessEqual({"CPU 1", HOSTILE, "write", "page_fault"}, set(texts(second)))
@@ -69,7 +69,7 @@ class Svg(support.TestCase):
         self.assertLessEqual({"handle", "parse", "get"}, set(texts(groups(picture, "thread")[0])))
 
     def test_bars_lie_at_their_times_and_tell_of_the_whole_operation(self):
-        picture = self.draw(timelines.server())
+        picture = self.draw(story.server())
         [axis] = groups(picture, "axis")
         ticks = [float(text.get("x")) for text in axis.iter(NAMESPACE + "text")]
         piece = bars(picture)["system call: read\n700 ns at 6.000 us\nthread server 10\n"
@@ -80,11 +80,11 @@ class Svg(support.TestCase):
     def test_a_name_is_cut_to_its_bar(self):
         spans = spans_of(0, 0, (50, 1, "user", "a_very_long_thread_name"), (5, 1, "user", "tiny"),
                          (945, 0, "idle", ""))
-        [row] = groups(self.draw(timelines.timeline(spans)), "row")
+        [row] = groups(self.draw(story.timeline(spans)), "row")
         self.assertEqual(texts(row), ["CPU 0", "a_very_l\u2026"])
 
     def test_height_and_colour_tell_kinds_apart_for_every_eye(self):
-        [legend] = groups(self.draw(timelines.server()), "legend")
+        [legend] = groups(self.draw(story.server()), "legend")
         kinds = {tooltip.split(":")[0]: rect for tooltip, rect in bars(legend).items()}
         heights = {kind: int(rect.get("height")) for kind, rect in kinds.items()}
         in_kernel = ["syscall", "fault", "irq", "softirq", "kernel"]
@@ -98,7 +98,7 @@ class Svg(support.TestCase):
     def test_lost_time_is_hatched_however_short(self):
         spans = reads(5000)
         spans[5000].update(kind="lost", name="overflow")
-        picture = self.draw(timelines.timeline(spans))
+        picture = self.draw(story.timeline(spans))
         lost = bar(groups(picture, "row")[0], "lost: overflow")
         patterns = {f"url(#{pattern.get('id')})": pattern.get("patternTransform")
                     for pattern in picture.iter(NAMESPACE + "pattern")}
@@ -106,13 +106,13 @@ class Svg(support.TestCase):
         self.assertGreaterEqual(float(lost.get("width")), 1)
 
     def test_size_follows_the_pixels(self):
-        self.draw(timelines.timeline(reads(2000)))
+        self.draw(story.timeline(reads(2000)))
         small = self.path.stat().st_size
-        self.draw(timelines.timeline(reads(40_000)))
+        self.draw(story.timeline(reads(40_000)))
         self.assertLess(self.path.stat().st_size, min(1.5 * small, 100_000))
 
     def test_a_pixel_shows_its_mix_of_kinds(self):
-        picture = self.draw(timelines.timeline(reads(40_000)))
+        picture = self.draw(story.timeline(reads(40_000)))
         [row] = groups(picture, "row")
         self.assertEqual(len(list(row.iter(NAMESPACE + "path"))), 2)
         for tooltip in bars(row):
@@ -121,7 +121,7 @@ class Svg(support.TestCase):
 
     def test_a_rare_long_span_stands_out_though_it_is_less_than_a_pixel(self):
         for kind, name in ("fault", "page_fault"), ("syscall", "read"):
-            picture = self.draw(timelines.timeline(reads(40_000, stall=(40_000, kind, name))))
+            picture = self.draw(story.timeline(reads(40_000, stall=(40_000, kind, name))))
             [row] = groups(picture, "row")
             self.assertEqual(texts(row), ["CPU 0", f"{name} 40.0 us"])
             [drawn] = [rect for rect in bars(row).values() if rect.get("class") != "tip"]
@@ -129,14 +129,14 @@ class Svg(support.TestCase):
 
     def test_no_nanoseconds_without_a_clock(self):
         for clock, unit in ("ticks", "ticks"), ("order", "steps"):
-            data = timelines.server()
+            data = story.server()
             data["meta"]["clock"] = clock
             picture = self.draw(data)
             self.assertNotRegex(" ".join(picture.itertext()), r"\d (ns|us|ms|s)\b")
             self.assertIn(f"2,000 {unit}", texts(groups(picture, "axis")[0]))
 
     def test_a_deep_zoom_keeps_its_ticks_apart(self):
-        data = timelines.timeline(spans_of(0, 0, (10**10, 1, "user", "a")))
+        data = story.timeline(spans_of(0, 0, (10**10, 1, "user", "a")))
         picture = self.draw(data, "--time", "7.000000010s,7.000000013s", "--width", "500")
         self.assertEqual(picture.get("width"), "500")
         self.assertEqual(texts(groups(picture, "axis")[0]),
@@ -144,7 +144,7 @@ class Svg(support.TestCase):
 
     def test_256_cores(self):
         spans = [span for cpu in range(256) for span in reads(200, cpu)]
-        picture = self.draw(timelines.timeline(spans))
+        picture = self.draw(story.timeline(spans))
         self.assertEqual([texts(row)[0] for row in groups(picture, "row")],
                          [f"CPU {cpu}" for cpu in range(256)])
         self.assertLess(int(picture.get("height")), 4000)
@@ -152,15 +152,15 @@ class Svg(support.TestCase):
 
     def test_buffers_of_threads_get_rows_of_their_own(self):
         spans = spans_of(-1, 0, (9, 7, "user", "a")) + spans_of(-1, 0, (9, 8, "user", "b"))
-        picture = self.draw(timelines.timeline(spans, threads=[(7, 7, "a"), (8, 7, "b")]))
+        picture = self.draw(story.timeline(spans, threads=[(7, 7, "a"), (8, 7, "b")]))
         self.assertEqual([texts(row)[0] for row in groups(picture, "row")], ["a 7", "b 8"])
 
     def test_calls_are_drawn_on_request(self):
-        picture = self.draw(timelines.server(calls=timelines.SERVER_CALLS), "--calls")
+        picture = self.draw(story.server(calls=story.SERVER_CALLS), "--calls")
         main, read = (bar(picture, f"user function: {name}") for name in ("main", "read"))
         self.assertLess(int(main.get("y")), int(read.get("y")))
 
     def test_timelines_with_nothing_to_scale(self):
-        self.assertIn("There are no spans to draw.", texts(self.draw(timelines.timeline([]))))
-        self.draw(timelines.timeline(spans_of(0, 0, (0, 1, "user", "a"))))
+        self.assertIn("There are no spans to draw.", texts(self.draw(story.timeline([]))))
+        self.draw(story.timeline(spans_of(0, 0, (0, 1, "user", "a"))))
         self.assertIsNone(re.search(r"\b(nan|inf)\b", self.path.read_text()))

@@ -1,6 +1,8 @@
-"""Timelines written by hand, as inputs whose every number a test knows."""
+"""A small timeline with something of everything, for the tests of pictures and exports."""
 import json
 from collections import Counter
+
+from timelines import Timeline
 
 HOSTILE = "</script><img src=x onerror=alert(1)>&\"';é"
 
@@ -17,11 +19,8 @@ def spans_of(cpu, start, *rows):
 
 
 def timeline(spans, clock="ns", threads=(), **arrays):
-    meta = {"source": "pt", "arch": "x86_64", "clock": clock, "start": "5000", "resolution": 1}
-    return {"format": "hwtrace", "version": 1, "meta": meta,
-            "threads": [{"tid": tid, "pid": pid, "name": name} for tid, pid, name in threads],
-            "spans": spans, "wakeups": [], "marks": [], **arrays,
-            "summary": {"gaps": sum(span["kind"] == "lost" for span in spans)}}
+    rows = [{"tid": tid, "pid": pid, "name": name} for tid, pid, name in threads]
+    return {**Timeline(clock).document, "threads": rows, "spans": spans, **arrays}
 
 
 def save(data, path):
