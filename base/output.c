@@ -107,6 +107,8 @@ int output_commit(struct output *out, struct error *err)
 		failed = fclose(out->stream) || rename(out->draft_path, out->final_path);
 		out->stream = NULL;
 	}
+	/* A reader that has left has all that it wants. */
+	failed = failed && errno != EPIPE;
 	if (failed)
 		error_set(err, errno, "cannot write %s: %m; free some space or write elsewhere",
 			  out->label);

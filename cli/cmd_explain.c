@@ -1,6 +1,5 @@
 #include <errno.h>
 
-#include "base/output.h"
 #include "cli/load.h"
 #include "render/explanation.h"
 
@@ -72,9 +71,9 @@ static struct subject choose(const struct settings *settings)
 	return in_whole(load, chosen);
 }
 
-static int write_explanation(struct settings *settings, char **operands, FILE *to,
-			     struct error *err)
+static int write_explanation(void *own, char **operands, FILE *to, struct error *err)
 {
+	struct settings *settings = own;
 	struct load *load = &settings->load;
 	struct explanation explanation;
 
@@ -106,14 +105,9 @@ static int write_explanation(struct settings *settings, char **operands, FILE *t
 static int run(void *own, char **operands, struct error *err)
 {
 	struct settings *settings = own;
-	struct output out;
-	int result = output_open(&out, settings->output, err);
 
-	if (!result)
-		result = output_finish(&out, write_explanation(settings, operands, out.stream, err),
-				       err);
-	load_free(&settings->load);
-	return result;
+	return load_and_write(&settings->load, settings->output, operands, write_explanation,
+			      settings, err);
 }
 
 const struct command cmd_explain = {

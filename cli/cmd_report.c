@@ -1,4 +1,3 @@
-#include "base/output.h"
 #include "cli/load.h"
 #include "render/report.h"
 
@@ -33,8 +32,9 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static int write_report(struct settings *settings, char **operands, FILE *to, struct error *err)
+static int write_report(void *own, char **operands, FILE *to, struct error *err)
 {
+	struct settings *settings = own;
 	struct load *load = &settings->load;
 	struct function_stats functions = { 0 };
 
@@ -64,14 +64,9 @@ static int write_report(struct settings *settings, char **operands, FILE *to, st
 static int run(void *own, char **operands, struct error *err)
 {
 	struct settings *settings = own;
-	struct output out;
-	int result = output_open(&out, settings->output, err);
 
-	if (!result)
-		result =
-			output_finish(&out, write_report(settings, operands, out.stream, err), err);
-	load_free(&settings->load);
-	return result;
+	return load_and_write(&settings->load, settings->output, operands, write_report, settings,
+			      err);
 }
 
 const struct command cmd_report = {

@@ -1,9 +1,14 @@
 #include "cli/load.h"
 
+#include <sys/stat.h>
+
 #include "base/log.h"
+#include "base/output.h"
 #include "base/parallel.h"
 #include "base/units.h"
 #include "decode/calls/provider.h"
+
+static const char *const default_path[] = { "hwtrace.data", NULL };
 
 /* A bare number counts in the clock's own steps, and is refused later if those are nanoseconds. */
 static int parse_bound(struct load *load, const char *text, int64_t *bound, struct error *err)
@@ -101,7 +106,6 @@ const struct flag load_flags[] = {
 
 int load_input(struct load *load, char **operands, struct error *err)
 {
-	static const char *const default_path[] = { "hwtrace.data" };
 	struct input_options *options = &load->options;
 
 	options->paths = (const char *const *)operands;
@@ -200,4 +204,40 @@ void load_free(struct load *load)
 	timeline_free(load->whole);
 	input_close(load->input);
 	VEC_FREE(load->selection.tids);
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int check_output(const char *output, const char *const *inputs, struct error *err)
+{
+	for (inputs = *inputs ? inputs : default_path; output && *inputs; inputs++) {
+		char *data = xasprintf("%s/data", *inputs);
+		bool clash = same_file(*inputs, output) || same_file(data, output);
+
+		free(data);
+		if (clash)
+			return error_usage(err, "%s is the input; name another file with -o",
+					   output);
+	}
+	return 0;
+}
+
+int load_and_write(struct load *load, const char *output, char **operands, load_writer *write,
+		   void *settings, struct error *err)
+{
+	struct output out;
+	int result = -1;
+
+	/* The output is opened first, so that a bad path fails before a long decode. */
+	if (!check_output(output, (const char *const *)operands, err) &&
+	    !output_open(&out, output, err))
+		result = output_finish(&out, write(settings, operands, out.stream, err), err);
+	load_free(load);
+	return result;
 }

@@ -37,6 +37,16 @@ int load_check_window(const struct load *load, struct error *err);
 bool load_has_calls(const struct load *load);
 int load_calls(struct load *load, struct error *err);
 
+/* Reads the input by the steps above and writes to `to`. Returns 0 or -1. */
+typedef int load_writer(void *settings, char **operands, FILE *to, struct error *err);
+
+/*
+ * The frame of a command that writes one output: opens `output`, which may be NULL and must not be
+ * an input, runs `write`, keeps the file only if that succeeds, and calls load_free.
+ */
+int load_and_write(struct load *load, const char *output, char **operands, load_writer *write,
+		   void *settings, struct error *err);
+
 /* Prints notes that came late, and frees whatever the flags and the steps made. Call it on every
  * path. */
 void load_free(struct load *load);

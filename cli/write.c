@@ -1,9 +1,6 @@
 #include "cli/write.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "base/output.h"
 
 #define AT(member) offsetof(struct write_settings, member)
 
@@ -29,8 +26,7 @@ const struct flag_group write_groups[] = {
 	{ 0 },
 };
 
-static const struct format *choose_format(const struct write_settings *settings,
-					  const char *fallback, struct error *err)
+static const struct format *choose_format(const struct write_settings *settings, struct error *err)
 {
 	const struct format *format = NULL;
 
@@ -38,8 +34,8 @@ static const struct format *choose_format(const struct write_settings *settings,
 		format = format_named(settings->format);
 	else if (settings->output)
 		format = format_of_path(settings->output);
-	if (!format && !settings->format && fallback)
-		format = format_named(fallback);
+	if (!format && !settings->format && settings->fallback)
+		format = format_named(settings->fallback);
 	if (format)
 		return format;
 
@@ -54,30 +50,6 @@ static const struct format *choose_format(const struct write_settings *settings,
 			known);
 	free(known);
 	return NULL;
-}
-
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static int check_target(const struct write_settings *settings, const struct format *format,
-			char **operands, struct error *err)
-{
-	if (!settings->output || !strcmp(settings->output, "-")) {
-		if (format->binary && isatty(STDOUT_FILENO))
-			return error_usage(err, "%s is a binary format; name a file with -o",
-					   format->name);
-		return 0;
-	}
-	for (; *operands; operands++)
-		if (same_file(*operands, settings->output))
-			return error_usage(err, "%s is the input; name another file with -o",
-					   settings->output);
-	return 0;
 }
 
 static int prepare_job(struct write_settings *settings, const struct format *format,
@@ -105,21 +77,24 @@ static int prepare_job(struct write_settings *settings, const struct format *for
 	return 0;
 }
 
+static int write_format(void *own, char **operands, FILE *to, struct error *err)
+{
+	struct write_settings *settings = own;
+	const struct format *format = choose_format(settings, err);
+
+	if (!format)
+		return -1;
+	if (format->binary && isatty(fileno(to)))
+		return error_usage(err, "%s is a binary format; name a file with -o", format->name);
+	if (prepare_job(settings, format, operands, err))
+		return -1;
+	return format->write(&settings->job, to, err);
+}
+
 int write_timeline(struct write_settings *settings, char **operands, const char *fallback,
 		   struct error *err)
 {
-	const struct format *format = choose_format(settings, fallback, err);
-	struct output out;
-	int result = -1;
-
-	/* The output is opened first, so that a bad path fails before a long decode. */
-	if (format && !check_target(settings, format, operands, err) &&
-	    !output_open(&out, settings->output, err)) {
-		result = prepare_job(settings, format, operands, err);
-		if (!result)
-			result = format->write(&settings->job, out.stream, err);
-		result = output_finish(&out, result, err);
-	}
-	load_free(&settings->load);
-	return result;
+	settings->fallback = fallback;
+	return load_and_write(&settings->load, settings->output, operands, write_format, settings,
+			      err);
 }

@@ -6,7 +6,7 @@
 #include "render/format.h"
 
 struct write_settings {
-	const char *output, *format;
+	const char *output, *format, *fallback;
 	bool calls;
 	struct render_job job;
 	struct load load;

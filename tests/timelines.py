@@ -22,7 +22,7 @@ class Timeline:
     def leave(self, cpu, tid, reason):
         self.add("switches", ts=self.ends[cpu], cpu=cpu, tid=tid, reason=reason)
 
-    def add(self, section, **row):
+    def add(self, section, /, **row):
         self.document.setdefault(section, []).append(row)
 
     def save(self, path):
