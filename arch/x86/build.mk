@@ -6,7 +6,7 @@ ifeq ($(LIBIPT),yes)
 LIBRARIES += -lipt
 EXCLUDED_SOURCES += arch/x86/reference_absent.c
 else
-EXCLUDED_SOURCES += arch/x86/reference.c
+EXCLUDED_SOURCES += arch/x86/reference.c arch/x86/reference_flow.c
 endif
 
 ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)

@@ -99,6 +99,7 @@ static void close_trace(void *decoder)
 	VEC_EACH(stream, trace->streams)
 		ipt_stream_free(stream);
 	VEC_FREE(trace->streams);
+	VEC_FREE(trace->flow_starts);
 	free(trace);
 }
 
@@ -150,5 +151,6 @@ const struct trace_decoder decoder_x86 = {
 	.reads_raw = true,
 	.open = open_trace,
 	.scan = ipt_scan_trace,
+	.flow = &ipt_flow,
 	.close = close_trace,
 };

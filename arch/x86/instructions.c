@@ -11,11 +11,11 @@ static enum x86_branch branch_of(const ZydisDecodedInstruction *instruction)
 
 	switch (instruction->mnemonic) {
 	case ZYDIS_MNEMONIC_JMP:
-		return far ? X86_FAR : direct ? X86_JUMP : X86_INDIRECT_JUMP;
+		return far ? X86_FAR_CALL : direct ? X86_JUMP : X86_INDIRECT_JUMP;
 	case ZYDIS_MNEMONIC_CALL:
-		return far ? X86_FAR : direct ? X86_CALL : X86_INDIRECT_CALL;
+		return far ? X86_FAR_CALL : direct ? X86_CALL : X86_INDIRECT_CALL;
 	case ZYDIS_MNEMONIC_RET:
-		return far ? X86_FAR : X86_RETURN;
+		return far ? X86_FAR_RETURN : X86_RETURN;
 	case ZYDIS_MNEMONIC_IRET:
 	case ZYDIS_MNEMONIC_IRETD:
 	case ZYDIS_MNEMONIC_IRETQ:
@@ -25,13 +25,14 @@ static enum x86_branch branch_of(const ZydisDecodedInstruction *instruction)
 	case ZYDIS_MNEMONIC_INT3:
 	case ZYDIS_MNEMONIC_SYSCALL:
 	case ZYDIS_MNEMONIC_SYSENTER:
+	case ZYDIS_MNEMONIC_VMCALL:
+		return X86_FAR_CALL;
 	case ZYDIS_MNEMONIC_SYSEXIT:
 	case ZYDIS_MNEMONIC_SYSRET:
 	case ZYDIS_MNEMONIC_UIRET:
-	case ZYDIS_MNEMONIC_VMCALL:
 	case ZYDIS_MNEMONIC_VMLAUNCH:
 	case ZYDIS_MNEMONIC_VMRESUME:
-		return X86_FAR;
+		return X86_FAR_RETURN;
 	case ZYDIS_MNEMONIC_XBEGIN:
 		return X86_NO_BRANCH;
 	default:
@@ -69,18 +70,17 @@ struct x86_block x86_decode_block(struct bytes code, uint64_t address, unsigned 
 
 		if (is_fred_return(rest)) {
 			block.branch = X86_IRET;
-			block.last_size = 4;
+			block.size += 4;
 		} else if (rest.size &&
 			   ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, rest.data,
 								      rest.size, &instruction))) {
 			block.branch = branch_of(&instruction);
-			block.last_size = instruction.length;
+			block.size += instruction.length;
 			displacement = instruction.raw.imm[0].value.s;
 		} else {
 			block.branch = X86_UNREADABLE;
 			return block;
 		}
-		block.size += block.last_size;
 		block.count++;
 	}
 	if (block.branch == X86_CALL && !displacement)

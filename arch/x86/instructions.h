@@ -12,7 +12,8 @@ enum x86_branch {
 	X86_RETURN,
 	X86_INDIRECT_JUMP,
 	X86_INDIRECT_CALL,
-	X86_FAR,  /* SYSCALL, SYSRET, INT and the like. */
+	X86_FAR_CALL, /* SYSCALL, INT and far jumps too. */
+	X86_FAR_RETURN,
 	X86_IRET, /* Also FRED's returns. */
 	X86_UNREADABLE,
 };
@@ -21,7 +22,7 @@ enum x86_branch {
 struct x86_block {
 	uint64_t target; /* Of a direct branch. */
 	uint16_t size, count;
-	uint8_t last_size;
+
 	/* X86_UNREADABLE stands for what follows the instructions, of which there may be none. */
 	enum x86_branch branch;
 };

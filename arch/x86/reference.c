@@ -12,7 +12,7 @@ bool ipt_reference_available(void)
 	return true;
 }
 
-static void configure(struct pt_config *config, const struct ipt_settings *settings)
+void ipt_reference_configure(struct pt_config *config, const struct ipt_settings *settings)
 {
 	pt_config_init(config);
 	if (!settings->family)
@@ -27,7 +27,7 @@ struct ipt_reference *ipt_reference_new(const struct ipt_settings *settings)
 {
 	struct ipt_reference *reference = xcalloc(1, sizeof *reference);
 
-	configure(&reference->config, settings);
+	ipt_reference_configure(&reference->config, settings);
 	return reference;
 }
 

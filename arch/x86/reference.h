@@ -15,4 +15,14 @@ void ipt_reference_free(struct ipt_reference *reference); /* Accepts NULL. */
 unsigned ipt_reference_parse(struct ipt_reference *reference, struct bytes window,
 			     const uint8_t *at, struct ipt_packet *packet);
 
+struct flow;
+struct ipt_steps;
+struct pt_config;
+
+/* Reports all of `steps` to `flow`, as libipt follows them. */
+void ipt_reference_walk(struct ipt_steps *steps, struct flow *flow);
+
+/* Prepares libipt for the traced CPU, with its errata. */
+void ipt_reference_configure(struct pt_config *config, const struct ipt_settings *settings);
+
 #endif

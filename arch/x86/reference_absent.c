@@ -22,3 +22,7 @@ unsigned ipt_reference_parse(struct ipt_reference *reference UNUSED, struct byte
 {
 	return 0;
 }
+
+void ipt_reference_walk(struct ipt_steps *steps UNUSED, struct flow *flow UNUSED)
+{
+}

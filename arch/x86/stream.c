@@ -165,8 +165,7 @@ static bool continues(const struct ipt_reader *reader)
 	return reader->chunk != reader->last && reader->chunk->after == IPT_UNBROKEN;
 }
 
-/* Moves over up to `size` bytes, copying them unless `to` is NULL. Returns how many there were. */
-static size_t advance(struct ipt_reader *reader, uint8_t *to, size_t size)
+size_t ipt_copy(struct ipt_reader *reader, uint8_t *to, size_t size)
 {
 	size_t done = 0;
 
@@ -192,11 +191,11 @@ static bool sync_across_chunks(struct ipt_reader *reader)
 	reader->at = reader->end - tail;
 
 	struct ipt_reader ahead = *reader;
-	size_t size = advance(&ahead, joined, sizeof joined);
+	size_t size = ipt_copy(&ahead, joined, sizeof joined);
 	const uint8_t *psb = ipt_find_psb((struct bytes){ joined, size });
 
 	if (psb)
-		advance(reader, NULL, (size_t)(psb - joined));
+		ipt_copy(reader, NULL, (size_t)(psb - joined));
 	return psb;
 }
 
@@ -244,7 +243,7 @@ enum ipt_read_status ipt_read_slowly(struct ipt_reader *reader, struct ipt_packe
 	} else {
 		struct ipt_reader ahead = *reader;
 
-		available = advance(&ahead, joined, sizeof joined);
+		available = ipt_copy(&ahead, joined, sizeof joined);
 		size = parse_at(reader, (struct bytes){ joined, sizeof joined }, joined, packet);
 		/* The zeros that complete a packet that was cut in two may make it a bad one. */
 		if (size > available || (!size && available < IPT_MAX_PACKET)) {
@@ -254,7 +253,7 @@ enum ipt_read_status ipt_read_slowly(struct ipt_reader *reader, struct ipt_packe
 	}
 	if (!size)
 		return IPT_READ_BAD;
-	advance(reader, NULL, size);
+	ipt_copy(reader, NULL, size);
 	if (packet->type == IPT_BLOCK_BEGIN)
 		reader->item_size = (unsigned)packet->value;
 	else if (packet->type == IPT_BLOCK_END || packet->type == IPT_OVF ||

@@ -57,6 +57,9 @@ static inline uint64_t ipt_position(const struct ipt_reader *reader)
 	return reader->chunk->position + (uint64_t)(reader->at - reader->chunk->bytes.data);
 }
 
+/* Moves over up to `size` bytes and returns how many, stopping at a break. `to` may be NULL. */
+size_t ipt_copy(struct ipt_reader *reader, uint8_t *to, size_t size);
+
 /* Moves to the next PSB, across any break. Returns false, at the stream's end, if there is none. */
 bool ipt_sync(struct ipt_reader *reader);
 
