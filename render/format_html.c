@@ -1,0 +1,46 @@
+/* The viewer and a timeline in one file, which needs no server and no network. */
+#include "base/units.h"
+#include "render/page/bundle.h"
+#include "render/page/explained.h"
+#include "render/page/page.h"
+#include "render/page/summary.h"
+
+/* Browsers refuse a string of more than about 500 MB. */
+enum { MOST_SPANS = 20000000 };
+
+static int write_page(const struct render_job *job, FILE *to, struct error *err)
+{
+	size_t spans = 0;
+
+	VEC_EACH(track, job->timeline->tracks)
+		spans += track_length(track);
+	if (spans > MOST_SPANS)
+		return error_set(err, 0,
+				 "cannot put %s spans in a page, which holds %s; choose fewer with "
+				 "--time, -C or --tid, or use 'hwtrace view'",
+				 count_text(spans).text, count_text(MOST_SPANS).text);
+
+	struct index *index = index_build(job->timeline);
+
+	page_begin(to, job->title);
+
+	int result = bundle_put(to, index, job, err);
+
+	page_begin_block(to, "explanations");
+	result = result ? result : explained_put_worst(to, index, job->calls, err);
+	page_end_block(to);
+	page_begin_block(to, "summary");
+	summary_put(to, index, job->title, job->calls);
+	page_end_block(to);
+	page_end(to);
+	index_free(index);
+	return result;
+}
+
+const struct format format_html = {
+	.name = "html",
+	.suffixes = (const char *const[]){ ".html", ".htm", NULL },
+	.calls = CALLS_ON_REQUEST,
+	.span_work = true,
+	.write = write_page,
+};

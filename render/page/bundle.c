@@ -1,0 +1,270 @@
+/*
+ * A table is its number of rows, then its columns, each after its size in bytes. A column holds
+ * variable-length integers: its values, or the differences between them. Columns deflate far
+ * better than rows, and the page unpacks only the tables that it shows.
+ */
+#include "render/page/bundle.h"
+
+#include "base/idmap.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/varint.h"
+#include "render/page/page.h"
+#include "render/page/summary.h"
+
+enum { MOST_CALLS = 4000000, MOST_INSTRUCTIONS = 300000, MAX_COLUMNS = 10 };
+
+typedef VEC(uint8_t) buffer;
+
+struct table {
+	/* A letter for each column: 'v' for values, 'd' for differences, 'n' for names. */
+	const char *layout;
+	size_t rows;
+	buffer columns[MAX_COLUMNS];
+	int64_t last[MAX_COLUMNS];
+	bool varies[MAX_COLUMNS];
+};
+
+struct bundle {
+	const struct index *index;
+	const struct timeline *timeline;
+	buffer block;
+	/* Names are numbered as they are met, so a page holds only those that it shows. */
+	struct idmap number_of;
+	VEC(name_id) names;
+	struct table calls, instructions;
+};
+
+static void put_varint(buffer *to, uint64_t value)
+{
+	VEC_RESERVE(*to, VARINT_MAX_SIZE);
+	to->count = (size_t)(varint_put(to->items + to->count, value) - to->items);
+}
+
+static int64_t number_name(struct bundle *bundle, name_id name)
+{
+	uint64_t number = idmap_get(&bundle->number_of, name);
+
+	if (!number) {
+		VEC_PUSH(bundle->names, name);
+		idmap_put(&bundle->number_of, name, number = bundle->names.count);
+	}
+	return (int64_t)number - 1;
+}
+
+static void add_row(struct bundle *bundle, struct table *table, const int64_t *values)
+{
+	for (size_t i = 0; table->layout[i]; i++) {
+		int64_t value = table->layout[i] == 'n' ? number_name(bundle, (name_id)values[i])
+							: values[i];
+		uint64_t base = table->layout[i] == 'd' ? (uint64_t)table->last[i] : 0;
+
+		put_varint(&table->columns[i], zigzag((uint64_t)value - base));
+		table->varies[i] |= table->rows && value != table->last[i];
+		table->last[i] = value;
+	}
+	table->rows++;
+}
+
+/* Appends the table to the block, and frees it. A column that never varies is its one value. */
+static void end_table(struct bundle *bundle, struct table *table)
+{
+	put_varint(&bundle->block, table->rows);
+	for (size_t i = 0; table->layout[i]; i++) {
+		buffer *column = &table->columns[i];
+
+		put_varint(&bundle->block, table->varies[i] ? column->count : 0);
+		if (table->varies[i])
+			VEC_APPEND(bundle->block, column->items, column->count);
+		else
+			put_varint(&bundle->block, zigzag((uint64_t)table->last[i]));
+		VEC_FREE(*column);
+	}
+}
+
+static void end_block(struct bundle *bundle, FILE *to, const char *id)
+{
+	page_put_packed_block(to, id, bundle->block.items, bundle->block.count);
+	VEC_FREE(bundle->block);
+}
+
+/* A slice's time is given as the gap after the one before, which is nearly always 0. */
+static void add_lane(struct bundle *bundle, const struct lane *lane)
+{
+	struct table table = { .layout = "vvvnvvvvv" };
+	int64_t fields[SLICE_FIELD_COUNT], end = 0, last_ref = 0;
+	struct slice slice;
+
+	for (size_t at = 0; at < track_length(&lane->track); at++) {
+		if (!lane_slice(bundle->index, lane, at, &slice))
+			continue;
+		slice_fields(&slice, fields);
+		fields[FIELD_TS] -= end;
+		end = slice.ts + slice.dur;
+		if (slice.ref) {
+			/* Most slices between those with a ref have none, and keep a 0. */
+			fields[FIELD_REF] -= last_ref - (slice.ref >= last_ref);
+			last_ref = slice.ref;
+		}
+		add_row(bundle, &table, fields);
+	}
+	end_table(bundle, &table);
+}
+
+static void add_wakeups(struct bundle *bundle)
+{
+	struct table table = { .layout = "dvvvv" };
+
+	VEC_EACH(wakeup, bundle->timeline->wakeups)
+		add_row(bundle, &table,
+			(int64_t[]){ wakeup->ts, wakeup->cpu, wakeup->tid, wakeup->target,
+				     wakeup->from_interrupt });
+	end_table(bundle, &table);
+}
+
+/* JavaScript's numbers hold 53 bits, so 64-bit values go in halves. */
+#define HALVES(value) (int64_t)((uint64_t)(value) >> 32), (uint32_t)(value)
+
+static void add_ops(struct bundle *bundle)
+{
+	const struct timeline *timeline = bundle->timeline;
+	struct table ops = { .layout = "dvvnvvvdvv" }, words = { .layout = "vv" };
+
+	for (op_ref ref = 1; ref <= timeline->ops.count; ref++) {
+		const struct op *op = timeline_op(timeline, ref);
+		struct op_detail detail = op_detail(timeline, ref);
+
+		add_row(bundle, &ops,
+			(int64_t[]){ op->ts, op->dur, op->kind, op->name, op->tid, op->cpu,
+				     op->flags, (int64_t)op_id(timeline, ref), detail.arg_count,
+				     detail.has_result });
+		for (unsigned i = 0; i < detail.arg_count; i++)
+			add_row(bundle, &words, (int64_t[]){ HALVES(detail.args[i]) });
+		if (detail.has_result)
+			add_row(bundle, &words, (int64_t[]){ HALVES(detail.result) });
+	}
+	end_table(bundle, &ops);
+	end_table(bundle, &words);
+}
+
+static void add_requests(struct bundle *bundle)
+{
+	struct table table = { .layout = "dvvvvdn" };
+
+	VEC_EACH(request, bundle->index->requests)
+		add_row(bundle, &table,
+			(int64_t[]){ request->ts, request->dur, request->tid, request->cut,
+				     HALVES(request->id), request->name });
+	end_table(bundle, &table);
+}
+
+static void add_frames(struct bundle *bundle)
+{
+	struct table table = { .layout = "dnv" };
+
+	VEC_EACH(frame, bundle->timeline->frames)
+		add_row(bundle, &table, (int64_t[]){ frame->caller, frame->name, frame->kernel });
+	end_table(bundle, &table);
+}
+
+static bool take_calls(void *context, const struct call *calls, size_t count)
+{
+	struct bundle *bundle = context;
+
+	for (const struct call *call = calls; call < calls + count; call++)
+		add_row(bundle, &bundle->calls,
+			(int64_t[]){ call->ts, call->dur, call->self, call->tid, call->depth,
+				     call->name, call->flags });
+	return bundle->calls.rows <= MOST_CALLS;
+}
+
+static bool take_instruction(void *context, const struct executed *executed)
+{
+	struct bundle *bundle = context;
+	struct names *names = bundle->timeline->names;
+
+	add_row(bundle, &bundle->instructions,
+		(int64_t[]){ executed->ts, HALVES(executed->address), executed->tid, executed->cpu,
+			     executed->flags, executed->function,
+			     names_intern(names, executed->text ? executed->text : ""),
+			     names_intern(names, executed->source ? executed->source : "") });
+	return true;
+}
+
+static int add_calls(struct bundle *bundle, const struct render_job *job, struct error *err)
+{
+	struct call_totals totals = { 0 };
+	int result = 0;
+
+	bundle->calls.layout = "dvvvdnv";
+	bundle->instructions.layout = "dddvvvnnn";
+	if (job->calls)
+		result = job->calls->calls(job->calls, job->selection, take_calls, bundle, &totals,
+					   err);
+	if (bundle->calls.rows > MOST_CALLS)
+		result = error_set(err, 0,
+				   "cannot put more than %s calls in a page; choose a window with "
+				   "--time A,B, or use 'hwtrace view', which decodes as you zoom",
+				   count_text(MOST_CALLS).text);
+	if (!result && job->calls && job->calls->instructions &&
+	    totals.instructions <= MOST_INSTRUCTIONS)
+		result = job->calls->instructions(job->calls, job->selection, job->source_lines,
+						  take_instruction, bundle, err);
+	end_table(bundle, &bundle->calls);
+	end_table(bundle, &bundle->instructions);
+	return result;
+}
+
+static void add_work(struct bundle *bundle)
+{
+	struct table table = { .layout = "dvvvvv" };
+	struct span span;
+
+	VEC_EACH(track, bundle->timeline->tracks) {
+		for (size_t at = 0; track->work.count && at < track_length(track); at++) {
+			const struct span_work *work = &track->work.items[at];
+
+			if (track_span(bundle->timeline, track, at, &span) && work->instructions)
+				add_row(bundle, &table,
+					(int64_t[]){ span.ts, span.dur, span.tid, span.cpu,
+						     (int64_t)work->instructions,
+						     (int64_t)work->cycles });
+		}
+	}
+	end_table(bundle, &table);
+}
+
+static void put_blocks(struct bundle *bundle, FILE *to)
+{
+	add_work(bundle);
+	end_block(bundle, to, "calls");
+	VEC_EACH(lane, bundle->index->lanes)
+		add_lane(bundle, lane);
+	add_wakeups(bundle);
+	end_block(bundle, to, "lanes");
+	add_ops(bundle);
+	add_requests(bundle);
+	add_frames(bundle);
+	end_block(bundle, to, "records");
+	page_begin_block(to, "names");
+	fputc('[', to);
+	for (size_t i = 0; i < bundle->names.count; i++) {
+		fputs(comma(i), to);
+		text_put_json(to, timeline_name(bundle->timeline, bundle->names.items[i]));
+	}
+	fputc(']', to);
+	page_end_block(to);
+}
+
+int bundle_put(FILE *to, const struct index *index, const struct render_job *job, struct error *err)
+{
+	struct bundle bundle = { .index = index, .timeline = index->timeline };
+	int result = add_calls(&bundle, job, err);
+
+	if (!result)
+		put_blocks(&bundle, to);
+	VEC_FREE(bundle.block);
+	VEC_FREE(bundle.names);
+	idmap_free(&bundle.number_of);
+	return result;
+}

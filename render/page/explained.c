@@ -1,0 +1,72 @@
+#include "render/page/explained.h"
+
+#include "render/explanation.h"
+#include "render/page/summary.h"
+#include "timeline/regions.h"
+
+/* Each takes a pass over all operations or marks. */
+enum { EXPLAINED_OF_EACH = 20 };
+
+/* An explanation needs everything around its subject, whatever was selected. */
+static const struct timeline *whole_of(const struct index *index)
+{
+	return index->timeline->whole ? index->timeline->whole : index->timeline;
+}
+
+static struct subject subject_of_slice(const struct index *index, const struct slice *slice)
+{
+	const struct timeline *whole = whole_of(index);
+	const struct mark *marks = whole->marks.items;
+	size_t at;
+
+	if (slice->class < KIND_COUNT)
+		return subject_of_op(whole, op_find(whole, op_id(index->timeline, slice->ref)));
+	BISECT(at, whole->marks.count, marks[at].ts >= slice->ts);
+	for (; at < whole->marks.count && marks[at].ts == slice->ts; at++) {
+		if (marks[at].tid == slice->tid && marks[at].dur == slice->dur &&
+		    mark_is_timed(&marks[at]))
+			return subject_of_mark(&marks[at]);
+	}
+	if (slice->class == CLASS_REQUEST)
+		return subject_of_request(whole, index->requests.items[slice->ref - 1].id);
+	return subject_of_mark(NULL);
+}
+
+int explained_put(FILE *to, const struct index *index, const struct slice *slice,
+		  struct call_provider *calls, struct error *err)
+{
+	struct subject subject = subject_of_slice(index, slice);
+	struct explanation explanation;
+
+	if (!subject_exists(&subject)) {
+		fputs("null", to);
+		return 0;
+	}
+
+	int result = explain(&explanation, whole_of(index), &subject, calls, err);
+
+	if (!result)
+		explanation_write_json(&explanation, to);
+	explanation_free(&explanation);
+	return result;
+}
+
+int explained_put_worst(FILE *to, const struct index *index, struct call_provider *calls,
+			struct error *err)
+{
+	size_t counts[RANKING_COUNT] = { 0 }, written = 0;
+	int result = 0;
+
+	fputc('[', to);
+	VEC_EACH(notable, index->notables) {
+		if (result || counts[notable->ranking]++ >= EXPLAINED_OF_EACH)
+			continue;
+		fprintf(to, "%s{\"slice\":", comma(written++));
+		summary_put_slice(to, index->timeline, &notable->hit.slice);
+		fputs(",\"explanation\":", to);
+		result = explained_put(to, index, &notable->hit.slice, calls, err);
+		fputc('}', to);
+	}
+	fputc(']', to);
+	return result;
+}

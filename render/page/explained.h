@@ -1,0 +1,21 @@
+/* Explanations of what the viewer can select. */
+#ifndef RENDER_PAGE_EXPLAINED_H
+#define RENDER_PAGE_EXPLAINED_H
+
+#include <stdio.h>
+
+#include "timeline/calls.h"
+#include "timeline/index.h"
+
+/*
+ * Writes the JSON for a whole operation, region or request, or null if it has none. `calls` may be
+ * NULL. Fails only if that does.
+ */
+int explained_put(FILE *to, const struct index *index, const struct slice *slice,
+		  struct call_provider *calls, struct error *err);
+
+/* Writes a list of them: for what fired the trigger, and for the first of each ranking. */
+int explained_put_worst(FILE *to, const struct index *index, struct call_provider *calls,
+			struct error *err);
+
+#endif

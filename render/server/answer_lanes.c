@@ -1,0 +1,158 @@
+/* Questions about what lanes hold in a window. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "render/page/summary.h"
+#include "render/server/query.h"
+#include "timeline/index_query.h"
+
+enum { MOST_TILES = 4096, MOST_SLICES = 10000, MOST_SHARES = 200 };
+
+/*
+ * Two 32-bit words, the number of slices and whether buckets follow; each slice as doubles; then
+ * the peaks as floats, their classes, and the shares as bytes.
+ */
+static void put_tile(FILE *to, const struct tile *tile)
+{
+	uint32_t header[] = { (uint32_t)tile->slices.count, tile->mixed };
+	uint8_t shares[TILE_BUCKETS][CLASS_COUNT];
+	float peaks[TILE_BUCKETS];
+
+	fwrite(header, sizeof header, 1, to);
+	VEC_EACH(slice, tile->slices) {
+		int64_t fields[SLICE_FIELD_COUNT];
+		double numbers[SLICE_FIELD_COUNT];
+
+		slice_fields(slice, fields);
+		for (size_t i = 0; i < SLICE_FIELD_COUNT; i++)
+			numbers[i] = (double)fields[i];
+		fwrite(numbers, sizeof numbers, 1, to);
+	}
+	if (!tile->mixed)
+		return;
+	for (size_t i = 0; i < TILE_BUCKETS; i++) {
+		peaks[i] = tile->peaks[i] == NO_PEAK ? NAN : (float)tile->peaks[i];
+		for (unsigned j = 0; j < CLASS_COUNT; j++)
+			shares[i][j] = share_as_byte(tile->shares[i][j]);
+	}
+	fwrite(peaks, sizeof peaks, 1, to);
+	fwrite(tile->peak_classes, sizeof tile->peak_classes, 1, to);
+	fwrite(shares, sizeof shares, 1, to);
+}
+
+int answer_tiles(struct query *query)
+{
+	int64_t step = query_integer(query, "step", 1, MAX_TIME / TILE_BUCKETS);
+	int64_t last = MAX_TIME / TILE_BUCKETS / step;
+	integer_list lanes = query_list(query, "lanes", 0, (int64_t)query->index->lanes.count - 1);
+	integer_list columns = query_list(query, "columns", -last, last);
+	struct tile *tile = xcalloc(1, sizeof *tile);
+
+	if (lanes.count != columns.count || lanes.count > MOST_TILES)
+		query->failed = error_usage(query->err, "give as many lanes as columns, up to %d",
+					    MOST_TILES);
+	query->content_type = "application/octet-stream";
+	for (size_t i = 0; !query->failed && i < lanes.count; i++) {
+		lane_tile(query->index, &query->index->lanes.items[lanes.items[i]],
+			  columns.items[i] * step * TILE_BUCKETS, step, tile);
+		put_tile(query->to, tile);
+	}
+	VEC_FREE(tile->slices);
+	free(tile);
+	VEC_FREE(lanes);
+	VEC_FREE(columns);
+	return -query->failed;
+}
+
+int answer_slices(struct query *query)
+{
+	const struct lane *lane = query_lane(query);
+	int64_t from = query_time(query, "from"), to = query_time(query, "to");
+	size_t limit = (size_t)query_integer(query, "limit", 0, MOST_SLICES), count = 0;
+	struct slice slice;
+
+	if (query->failed)
+		return -1;
+	fputc('[', query->to);
+	for (size_t at = lane_seek(lane, from); count < limit && at < track_length(&lane->track) &&
+						lane->track.spans.items[at].ts < to;
+	     at++) {
+		if (!lane_slice(query->index, lane, at, &slice))
+			continue;
+		fputs(comma(count++), query->to);
+		summary_put_slice(query->to, query->timeline, &slice);
+	}
+	fputc(']', query->to);
+	return 0;
+}
+
+int answer_pick(struct query *query)
+{
+	const struct lane *lane = query_lane(query);
+	int64_t from = query_time(query, "from"), to = query_time(query, "to");
+	struct slice slice;
+
+	if (query->failed)
+		return -1;
+	if (lane_pick(query->index, lane, from, to, &slice))
+		summary_put_slice(query->to, query->timeline, &slice);
+	else
+		fputs("null", query->to);
+	return 0;
+}
+
+static void put_breakdown(FILE *to, const struct timeline *timeline,
+			  const struct breakdown *breakdown)
+{
+	fprintf(to, "{\"named\":%s,\"totals\":[", json_bool(breakdown->named));
+	for (unsigned i = 0; i < CLASS_COUNT; i++)
+		fprintf(to, "%s%" PRId64, comma(i), breakdown->totals[i]);
+	fputs("],\"shares\":[", to);
+	for (size_t i = 0; i < MIN(breakdown->shares.count, MOST_SHARES); i++) {
+		const struct share *share = &breakdown->shares.items[i];
+
+		fprintf(to,
+			"%s{\"kind\":\"%s\",\"count\":%" PRIu64 ",\"total\":%" PRId64 ",\"name\":",
+			comma(i), class_name(share->class), share->count, share->total);
+		text_put_json(to, timeline_name(timeline, share->name));
+		fputc('}', to);
+	}
+	fputs("]}", to);
+}
+
+int answer_breakdown(struct query *query)
+{
+	int64_t from = query_time(query, "from"), to = query_time(query, "to");
+	integer_list lanes = query_list(query, "lanes", 0, (int64_t)query->index->lanes.count - 1);
+
+	if (!query->failed) {
+		struct breakdown breakdown = index_breakdown(query->index, lanes.items, lanes.count,
+							     from, MAX(from, to));
+
+		put_breakdown(query->to, query->timeline, &breakdown);
+		VEC_FREE(breakdown.shares);
+	}
+	VEC_FREE(lanes);
+	return -query->failed;
+}
+
+/* The CPUs and threads that ran something in the window. */
+int answer_active(struct query *query)
+{
+	int64_t from = query_time(query, "from"), to = query_time(query, "to");
+	size_t count = 0;
+
+	if (query->failed)
+		return -1;
+	fputc('[', query->to);
+	for (size_t i = 0; i < query->index->lanes.count; i++) {
+		const struct lane *lane = &query->index->lanes.items[i];
+
+		if ((lane->type == LANE_CPU || lane->type == LANE_THREAD) &&
+		    lane_busy(query->index, lane, from, MAX(from, to)))
+			fprintf(query->to, "%s%zu", comma(count++), i);
+	}
+	fputc(']', query->to);
+	return 0;
+}

@@ -1,0 +1,96 @@
+#include "render/server/query.h"
+
+#include <errno.h>
+#include <event2/http.h>
+
+#include "base/units.h"
+
+static const struct {
+	const char *name;
+	answer_function *answer;
+} answers[] = {
+	{ "active", answer_active },   { "breakdown", answer_breakdown },
+	{ "calls", answer_calls },     { "instructions", answer_instructions },
+	{ "op", answer_op },	       { "pick", answer_pick },
+	{ "rank", answer_rank },       { "request", answer_request },
+	{ "search", answer_search },   { "slices", answer_slices },
+	{ "stack", answer_stack },     { "summary", answer_summary },
+	{ "tiles", answer_tiles },     { "wakeups", answer_wakeups },
+	{ "explain", answer_explain }, { "work", answer_work },
+};
+
+answer_function *answer_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(answers); i++) {
+		if (!strcmp(answers[i].name, name))
+			return answers[i].answer;
+	}
+	return NULL;
+}
+
+const char *query_text(const struct query *query, const char *key)
+{
+	return evhttp_find_header(&query->parameters, key);
+}
+
+static void reject(struct query *query, const char *key)
+{
+	if (!query->failed)
+		error_usage(query->err, "the parameter '%s' is missing or out of range", key);
+	query->failed = true;
+}
+
+static int64_t parse(struct query *query, const char *key, const char *text, int64_t least,
+		     int64_t most)
+{
+	struct error ignored;
+	int64_t value;
+
+	if (text && !parse_integer(text, least, most, &value, &ignored))
+		return value;
+	reject(query, key);
+	return least;
+}
+
+int64_t query_integer(struct query *query, const char *key, int64_t least, int64_t most)
+{
+	return parse(query, key, query_text(query, key), least, most);
+}
+
+int64_t query_time(struct query *query, const char *key)
+{
+	return query_integer(query, key, -MAX_TIME, MAX_TIME);
+}
+
+uint64_t query_id(struct query *query, const char *key)
+{
+	const char *text = query_text(query, key);
+	char *end = NULL;
+
+	errno = 0;
+
+	uint64_t id = text ? strtoull(text, &end, 10) : 0;
+
+	if (end == text || *end || errno)
+		reject(query, key);
+	return id;
+}
+
+const struct lane *query_lane(struct query *query)
+{
+	int64_t number = query_integer(query, "lane", 0, (int64_t)query->index->lanes.count - 1);
+
+	return query->failed ? NULL : &query->index->lanes.items[number];
+}
+
+integer_list query_list(struct query *query, const char *key, int64_t least, int64_t most)
+{
+	const char *text = query_text(query, key);
+	char *copy = xstrdup(text ? text : ""), *rest = NULL;
+	integer_list list = { 0 };
+
+	for (char *word = strtok_r(copy, ",", &rest); word; word = strtok_r(NULL, ",", &rest))
+		VEC_PUSH(list, parse(query, key, word, least, most));
+	free(copy);
+	return list;
+}

@@ -1,0 +1,29 @@
+/* Serves the viewer on the loopback interface, to whoever has the token in its URL. */
+#ifndef RENDER_SERVER_SERVER_H
+#define RENDER_SERVER_SERVER_H
+
+#include "timeline/calls.h"
+#include "timeline/index.h"
+
+/* The server borrows all of this. */
+struct served {
+	const struct index *index;
+	const char *title;
+	/* NULL if there are no calls. Else it gives the same provider each time, or fails. */
+	struct call_provider *(*get_calls)(void *context, struct error *err);
+	void *context;
+};
+
+struct server;
+
+/* Starts to listen. Port 0 is any that is free. Returns NULL on failure. */
+struct server *server_open(const struct served *served, unsigned port, struct error *err);
+
+const char *server_url(const struct server *server);
+
+/* Answers until SIGINT, SIGTERM or SIGHUP. */
+void server_run(struct server *server);
+
+void server_close(struct server *server); /* Accepts NULL. */
+
+#endif

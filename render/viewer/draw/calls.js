@@ -1,0 +1,67 @@
+// A thread's flame chart. Hatched ends are cut, dashed ones inferred, and "~" is interpolated.
+import { DIMMED } from "#viewer/draw/lanes.js";
+import { fitted, outline, textWidth } from "#viewer/draw/surface.js";
+import { callLook } from "#viewer/draw/theme.js";
+import { seekCall } from "#viewer/model/charts.js";
+import { CALL_HEIGHT } from "#viewer/model/rows.js";
+import { CALL } from "#viewer/model/types.js";
+import { callText } from "#viewer/model/words.js";
+/** @import { Scene } from "#viewer/draw/scene.js" */
+/** @import { Box, Surface } from "#viewer/draw/surface.js" */
+/** @import { Chart } from "#viewer/model/charts.js" */
+/** @import { Call } from "#viewer/model/types.js" */
+
+/** @param {Surface} surface @param {Scene} scene @param {Call} call @param {Box} box */
+function drawCallLabel(surface, scene, call, { x, y, width, height }) {
+  const left = Math.max(x, scene.left) + 4;
+  const room = Math.min(x + width, scene.width) - left - (call.flags & CALL.cut ? 8 : 3);
+  const name = callText(call);
+  const sign = call.flags & CALL.cut ? "≥" : call.flags & CALL.interpolated ? "~" : "";
+  const timed = room > 90 && `${name}  ${sign}${scene.recording.clock.duration(call.dur)}`;
+  const text = timed && textWidth(timed) < room ? timed : fitted(name, room);
+  const isHole = call.flags & CALL.hole;
+  if (isHole && text)
+    surface.rect(left - 2, y + 1, textWidth(text) + 4, height - 2, scene.theme.roles.background);
+  surface.text(text, left, y + height / 2, callLook(scene.theme, call).ink);
+}
+
+/** @param {Surface} surface @param {Scene} scene @param {Call} call @param {Box} box */
+function drawCall(surface, scene, call, box) {
+  const { x, y, width, height } = box;
+  const look = callLook(scene.theme, call);
+  const { roles } = scene.theme;
+  const missed = scene.state.results?.search.names?.(call.name) === false;
+  surface.setOpacity(missed ? DIMMED : call.flags & CALL.merged ? 0.6 : 1);
+  surface.rect(x, y, width - (width > 3 ? 1 / surface.ratio : 0), height, look.fill, look.pattern);
+  if (width > 12 && call.flags & CALL.cut)
+    surface.rect(x + width - 6, y, 6, height, roles.background, "hatched");
+  if (width > 4 && call.flags & CALL.inferred)
+    surface.path(`M${x + width - 1.5} ${y}v3m0 3v3m0 3v3`, { stroke: roles.text, width: 2 });
+  if (width > 22) drawCallLabel(surface, scene, call, box);
+}
+
+/** @param {Surface} surface @param {Scene} scene @param {Call[]} level @param {number} y */
+function drawLevel(surface, scene, level, y) {
+  const { view, subject } = scene.state;
+  const chosen = subject?.call;
+  for (let i = seekCall(level, view.from); level[i]?.ts <= view.to;) {
+    const call = level[i];
+    const x = scene.x(call.ts);
+    const box = { x, y, width: scene.x(call.ts + call.dur) - x, height: CALL_HEIGHT - 1 };
+    drawCall(surface, scene, call, box);
+    if (chosen?.ts === call.ts && chosen.tid === call.tid && chosen.name === call.name)
+      outline(surface, box, scene.theme.roles.text);
+    // Others that end within the same pixel would add nothing.
+    i = box.width < 1 ? Math.max(i + 1, seekCall(level, scene.timeAt(Math.floor(x) + 1))) : i + 1;
+  }
+  surface.setOpacity(1);
+}
+
+/** @param {Surface} surface @param {Scene} scene @param {Chart} chart @param {number} top */
+export function drawChart(surface, scene, { levels, hint }, top) {
+  if (hint) surface.text(hint, scene.left + 8, top + CALL_HEIGHT / 2 + 1, scene.theme.roles.muted);
+  levels.forEach((level, depth) => {
+    const y = top + 2 + depth * CALL_HEIGHT;
+    if (y > -CALL_HEIGHT && y < scene.height) drawLevel(surface, scene, level, y);
+  });
+}
