@@ -311,9 +311,12 @@ int sched_switch(const __u64 *args)
 	__u64 values[RECORD_MAX_VALUES] = { state_letter(leaving, (__u8)args[0]) };
 
 	cpu->in_irq = cpu->in_softirq = false;
-	if (!cpu->is_traced || flags == (RECORD_BYSTANDER | RECORD_VARIANT))
+	if (!cpu->is_traced || (flags == (RECORD_BYSTANDER | RECORD_VARIANT) && !cpu->is_wanted))
 		return 0;
-	if (flags == RECORD_VARIANT && values[0] == 'R')
+	/* Other threads are named only for as long as they keep a traced one waiting. */
+	cpu->is_wanted = (flags & RECORD_VARIANT) && next->pid &&
+			 (values[0] == 'R' || (flags & RECORD_BYSTANDER));
+	if (cpu->is_wanted)
 		bpf_probe_read_kernel_str(values + 1, sizeof next->comm, next->comm);
 	put(cpu, leaving, RECORD_SWITCH | flags, next->pid, values, RECORD_MAX_VALUES);
 	return 0;

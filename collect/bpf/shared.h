@@ -41,7 +41,8 @@ struct cpu_ring {
 	__u64 head;
 	__u32 first_slot;
 	__u32 exists, is_traced; /* A CPU that is not traced still records wake-ups. */
-	__u16 in_irq, in_softirq;
+	__u8 in_irq, in_softirq;
+	__u16 is_wanted; /* A traced thread was preempted here, and may be waiting still. */
 	__u64 padding[5];
 };
 

@@ -38,6 +38,7 @@ struct track_state {
 struct thread_facts {
 	name_id name;
 	int32_t pid;
+	bool named_elsewhere;
 	enum thread_nature nature;
 	struct standing standing; /* While it is on no track. */
 	size_t track;		  /* Where it runs, plus one. */
@@ -435,6 +436,8 @@ void kernel_events_name(struct kernel_events *events, int64_t ts, int32_t pid, i
 	const char *known = timeline_name(events->timeline, facts->name);
 	bool same_pid = pid == TID_UNKNOWN || pid == facts->pid;
 
+	if (facts->named_elsewhere)
+		return;
 	if (same_pid && strlen(known) == name.size && !memcmp(known, name.data, name.size))
 		return;
 	name_id id = names_intern_bytes(events->timeline->names, name.data, name.size);
@@ -451,6 +454,15 @@ void kernel_events_name(struct kernel_events *events, int64_t ts, int32_t pid, i
 					.tid = tid,
 					.name = id });
 	facts->name = id;
+}
+
+void kernel_events_name_is_known(struct kernel_events *events, int32_t tid, struct bytes name)
+{
+	struct thread_facts *facts = thread_facts(events, tid);
+
+	facts->named_elsewhere = true;
+	if (name.size)
+		facts->name = names_intern_bytes(events->timeline->names, name.data, name.size);
 }
 
 void kernel_events_set_kernel_thread(struct kernel_events *events, int32_t tid, bool is_kernel)

@@ -68,6 +68,9 @@ void kernel_events_add(struct kernel_events *events, const struct kernel_event *
 void kernel_events_name(struct kernel_events *events, int64_t ts, int32_t pid, int32_t tid,
 			struct bytes name);
 
+/* For a thread whose names reach `edges` by another way, so that they are not given twice. */
+void kernel_events_name_is_known(struct kernel_events *events, int32_t tid, struct bytes name);
+
 /*
  * Says whether a thread never leaves the kernel. Where this is not said and no event shows it, the
  * thread's name decides.

@@ -21,6 +21,7 @@ struct departure {
 struct cpu_state {
 	struct departure departure;
 	bool in_handler;
+	bool is_wanted;	  /* A traced thread was preempted here, and may be waiting still. */
 	int32_t expected; /* In the survey: whom the last sched_switch let run, plus one. */
 };
 
@@ -33,7 +34,9 @@ struct perf_reader {
 	struct compat_tasks compat;
 	struct cpu_state *cpus;
 	bool has_switch_records, follows_tasks;
-	bool only_extras; /* The spans come from elsewhere. */
+	bool names_holders;
+	struct idmap traced; /* Filled only to tell holders from them. */
+	bool only_extras;    /* The spans come from elsewhere. */
 
 	/* Raw data numbers threads as the kernel does, and samples as the recorder's namespace. */
 	struct idmap local_tid;
@@ -89,6 +92,8 @@ static void survey(void *context, const struct perf_record *record)
 	struct cpu_state *cpu = cpu_state(reader, record);
 	struct perf_sample sample;
 
+	if (record->type == PERF_RECORD_SWITCH && reader->names_holders)
+		idmap_put(&reader->traced, (uint32_t)record->tid, true);
 	if (record->type != PERF_RECORD_SAMPLE || !meaning->pid.size ||
 	    !perf_sample_parse(record, &sample))
 		return;
@@ -138,27 +143,42 @@ static enum off_reason reason_of_state(uint64_t state)
 	return (state & 0x402) == 0x2 ? OFF_DISK : OFF_BLOCKED;
 }
 
+/* Other threads are named only for as long as they keep a traced one waiting. */
+static name_id holder_of(struct perf_reader *reader, struct cpu_state *cpu,
+			 const struct kernel_event *event, struct bytes name)
+{
+	bool leaves = idmap_get(&reader->traced, (uint32_t)event->tid);
+
+	cpu->is_wanted = (leaves ? event->reason == OFF_PREEMPTED : cpu->is_wanted) &&
+			 event->other != TID_IDLE && name.size &&
+			 !idmap_get(&reader->traced, (uint32_t)event->other);
+	return cpu->is_wanted ? names_intern_bytes(reader->timeline->names, name.data, name.size)
+			      : 0;
+}
+
 static void read_sched_switch(struct perf_reader *reader, const struct perf_record *record,
 			      struct bytes raw, struct kernel_event *event)
 {
 	const struct meaning *meaning = meaning_of(reader, record);
+	struct cpu_state *cpu = cpu_state(reader, record);
 	struct bytes next_name = raw_text(raw, meaning->other_text);
+	bool among_strangers = cpu->is_wanted;
 
 	event->reason = reason_of_state((uint64_t)event->number);
 	event->other = local_tid(reader, event->other);
 	if (reader->follows_tasks) {
-		if (event->reason == OFF_PREEMPTED && next_name.size)
-			event->name = names_intern_bytes(reader->timeline->names, next_name.data,
-							 next_name.size);
+		event->name = holder_of(reader, cpu, event, next_name);
 		event->other = TID_NONE;
 	} else {
 		kernel_events_name(reader->events, event->ts, TID_UNKNOWN, event->tid,
 				   raw_text(raw, meaning->text));
 		kernel_events_name(reader->events, event->ts, TID_UNKNOWN, event->other, next_name);
 	}
-	if (reader->has_switch_records) {
-		cpu_state(reader, record)->departure =
-			(struct departure){ true, event->reason, event->name };
+	if (among_strangers) {
+		event->tid = TID_NONE;
+		event->flags = 0;
+	} else if (reader->has_switch_records) {
+		cpu->departure = (struct departure){ true, event->reason, event->name };
 		event->type = EVENT_PRESENT;
 	}
 }
@@ -273,6 +293,7 @@ static bool read_switch(struct perf_reader *reader, const struct perf_record *re
 		return false;
 	event->type = EVENT_SWITCH;
 	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+		cpu_state(reader, record)->is_wanted = false;
 		if (cpu_wide)
 			event->type = EVENT_PRESENT;
 		else
@@ -339,6 +360,7 @@ static void add_losses_before(struct perf_reader *reader, uint64_t time)
 
 		if (loss->since >= time)
 			return;
+		reader->cpus[loss->cpu + 1] = (struct cpu_state){ 0 };
 		kernel_events_add(reader->events,
 				  &(struct kernel_event){ .ts = (int64_t)loss->since,
 							  .type = EVENT_LOST,
@@ -410,6 +432,7 @@ bool perf_events_read(const struct input *input, const struct recording_info *in
 							      timeline->names),
 				      .compat = { .sideband = &input->sideband },
 				      .cpus = xcalloc(MAX_CPUS + 1, sizeof *reader.cpus),
+				      .names_holders = info->names_holders,
 				      .only_extras = only_extras,
 				      .has_switch_records = input->sideband.switches.count };
 	struct record_order order = { .file = input->perf,
@@ -435,6 +458,7 @@ bool perf_events_read(const struct input *input, const struct recording_info *in
 	record_order_free(&order);
 	compat_tasks_free(&reader.compat);
 	idmap_free(&reader.local_tid);
+	idmap_free(&reader.traced);
 	VEC_FREE(reader.losses);
 	free(reader.cpus);
 	free(reader.meanings);

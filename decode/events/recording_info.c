@@ -56,6 +56,8 @@ static void read_entry(struct recording_info *info, const char *key, const char 
 		info->follows_tasks = strcmp(value, "cpus") ? ANSWER_YES : ANSWER_NO;
 	else if (!strcmp(key, "wakers"))
 		info->wakers_known = strcmp(value, "known") ? ANSWER_NO : ANSWER_YES;
+	else if (!strcmp(key, "holders"))
+		info->names_holders = !strcmp(value, "known");
 	else if (!strcmp(key, "dump"))
 		info->is_dump = true;
 	else if (!strcmp(key, "complete_since"))

@@ -11,6 +11,7 @@ struct recording_info {
 	name_id source, scope;
 	enum answer follows_tasks, wakers_known;
 	bool is_dump;
+	bool names_holders;	/* It has every switch that kept a preempted thread waiting. */
 	int64_t complete_since; /* In a dump: before this, some CPU's ring was overwritten. */
 	struct idmap regions;	/* From a probe's "system:event" to its function, both as names. */
 };

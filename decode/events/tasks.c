@@ -13,6 +13,8 @@ void tasks_classify(const struct sideband *sideband, bool follows_tasks,
 	VEC_EACH(task, sideband->tasks) {
 		bool forks = task->type == PERF_RECORD_FORK;
 
+		if (forks || task->type == PERF_RECORD_COMM)
+			kernel_events_name_is_known(events, task->tid, task->name);
 		if (forks && idmap_get(&has_memory, (uint32_t)task->parent_pid))
 			idmap_put(&has_memory, (uint32_t)task->pid, true);
 		if (idmap_get(&has_memory, (uint32_t)task->pid))

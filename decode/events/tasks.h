@@ -5,7 +5,7 @@
 #include "decode/events/kernel_events.h"
 #include "perfdata/sideband.h"
 
-/* Tells `events` which threads belong to the kernel. */
+/* Tells `events` which threads have names already, and which belong to the kernel. */
 void tasks_classify(const struct sideband *sideband, bool follows_tasks,
 		    struct kernel_events *events);
 
