@@ -69,6 +69,20 @@ struct trace_recorder {
 	uint64_t (*read_counter)(void); /* The counter that TIME_CONV converts. */
 };
 
+struct code_range {
+	uint64_t start, end; /* Both 0 for code that was not found. */
+};
+
+/* The kernel's entry and exit code. */
+struct code_range unit_entry_text(const struct unit_request *request);
+
+/* The first that the kernel has of some functions, whose list ends with NULL. */
+struct code_range unit_find_function(const struct unit_request *request, const char *const *names);
+
+/* Traces only these ranges. Returns why it cannot, as a note; or NULL. */
+const char *unit_set_filters(struct unit_setup *setup, const struct code_range *ranges,
+			     size_t count);
+
 /* For `configure`: starts a setup, and then sets each term of format/ in its attr and its name. */
 void unit_begin_setup(const struct unit_request *request, struct unit_setup *setup, const char *pmu,
 		      enum scope scope);

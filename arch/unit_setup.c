@@ -1,6 +1,41 @@
 #include "arch/recorder.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+struct code_range unit_entry_text(const struct unit_request *request)
+{
+	return (struct code_range){
+		request->find_symbol(request->symbols, "__entry_text_start", NULL),
+		request->find_symbol(request->symbols, "__entry_text_end", NULL),
+	};
+}
+
+struct code_range unit_find_function(const struct unit_request *request, const char *const *names)
+{
+	uint64_t start = 0, size = 0;
+
+	while (*names && !start)
+		start = request->find_symbol(request->symbols, *names++, &size);
+	return (struct code_range){ start, start + size };
+}
+
+const char *unit_set_filters(struct unit_setup *setup, const struct code_range *ranges,
+			     size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!ranges[i].start || ranges[i].end <= ranges[i].start)
+			return "/proc/kallsyms does not show the code to filter by, so the scope "
+			       "is 'kernel'";
+	for (size_t i = 0; i < count; i++) {
+		size_t length = strlen(setup->filter);
+
+		snprintf(setup->filter + length, sizeof setup->filter - length,
+			 "%sfilter 0x%" PRIx64 "/0x%" PRIx64, i ? "," : "", ranges[i].start,
+			 ranges[i].end - ranges[i].start);
+	}
+	return NULL;
+}
 
 void unit_begin_setup(const struct unit_request *request, struct unit_setup *setup, const char *pmu,
 		      enum scope scope)

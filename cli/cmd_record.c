@@ -139,7 +139,8 @@ static const struct flag ring_flags[] = {
 	  "keep only the last SIZE for each CPU, and save it at SIGUSR2, a trigger or the end",
 	  set_buffer_size, OPTION(ring_size) },
 	{ "trigger", 0, "WHEN",
-	  "save the ring when this happens, such as 'read>2ms'; may be repeated; implies --ring 8M",
+	  "save the ring at NAME>TIME (such as 'read>2ms'), NAME, crash or ask; may be repeated; "
+	  "implies --ring 8M",
 	  add_text, OPTION(triggers) },
 	{ "dumps", 0, "N", "stop after N triggers (default: 1); they go to DIR, DIR.2 and so on",
 	  set_positive, OPTION(dumps) },

@@ -186,13 +186,14 @@ void session_disarm(struct session *session)
 {
 	struct session_core *core = session->core;
 
+	/* A mapping pins its event, which a hook may need gone before it can clean up. */
+	buffers_free(&core->buffers);
 	while (core->hooks.count) {
 		struct active_hook active = core->hooks.items[--core->hooks.count];
 
 		if (active.hook->close)
 			active.hook->close(active.state);
 	}
-	buffers_free(&core->buffers);
 	events_close(&session->events);
 	VEC_EACH(note, core->notes)
 		free(*note);

@@ -41,14 +41,26 @@ static const char *next_line(const char *inside)
 	return end + (*end != '\0');
 }
 
+/* The compiler adds a suffix to a function whose arguments it has changed. */
+static const char *find_name(const char *text, const char *name)
+{
+	static const char *const endings[] = { "\n", ".constprop.", ".isra." };
+	const char *found = NULL;
+
+	for (size_t i = 0; !found && i < COUNT_OF(endings); i++) {
+		char *pattern = xasprintf(" %s%s", name, endings[i]);
+
+		found = strstr(text, pattern);
+		free(pattern);
+	}
+	return found;
+}
+
 uint64_t kernel_copy_find(const struct kernel_copy *copy, const char *name, uint64_t *size)
 {
-	const char *text = text_of(&copy->kallsyms);
-	char *ending = xasprintf(" %s\n", name);
-	const char *line = strstr(text, ending);
+	const char *text = text_of(&copy->kallsyms), *line = find_name(text, name);
 	uint64_t address = line ? strtoull(line_start(text, line), NULL, 16) : 0, next = address;
 
-	free(ending);
 	while (size && address && next == address && *(line = next_line(line)))
 		next = strtoull(line, NULL, 16);
 	if (size)

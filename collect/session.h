@@ -33,6 +33,7 @@ struct record_hook {
 	int (*save)(void *state, struct recording *recording, struct error *err);
 	/* The recording's `data` is complete. */
 	int (*end)(void *state, struct recording *recording, struct error *err);
+	/* The buffers are gone; the events are not. */
 	void (*close)(void *state);
 };
 

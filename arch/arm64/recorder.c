@@ -21,11 +21,14 @@ enum { CONFIGR_VMID_IS_CONTEXT = 15 };
 /* A counter ticks at least this often, so coarser timing has no use for cycle counts. */
 enum { COUNTER_STEP_NS = 100, USUAL_CORE_GHZ = 2 };
 
+enum { EDGE_RANGES = 4 };
+
 enum generation { UNIT_NONE, UNIT_ETM3, UNIT_ETM4, UNIT_ETE };
 
 /* What every traced CPU's unit can do. */
 struct abilities {
 	bool time, cycles, context_el1, context_el2, ete;
+	uint64_t address_ranges;
 };
 
 static uint64_t field(uint64_t value, unsigned high, unsigned low)
@@ -58,7 +61,7 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 {
 	enum { ID_OF_32_BITS = 4 };
 
-	*all = (struct abilities){ true, true, true, true, true };
+	*all = (struct abilities){ true, true, true, true, true, UINT64_MAX };
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
 		if (!cpu_list_has(request->cpus, cpu))
 			continue;
@@ -67,6 +70,7 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 		bool modern = generation >= UNIT_ETM4;
 		uint64_t idr0 = modern ? read_register(&request->pmu, cpu, "trcidr/trcidr0") : 0;
 		uint64_t idr2 = modern ? read_register(&request->pmu, cpu, "trcidr/trcidr2") : 0;
+		uint64_t ranges = modern ? read_register(&request->pmu, cpu, "nr_addr_cmp") : 0;
 
 		if (generation == UNIT_NONE)
 			return error_set(err, ENODEV,
@@ -77,6 +81,7 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 		all->cycles &= field(idr0, 7, 7) != 0;
 		all->context_el1 &= field(idr2, 9, 5) == ID_OF_32_BITS;
 		all->context_el2 &= field(idr2, 30, 29) && field(idr2, 14, 10) >= ID_OF_32_BITS;
+		all->address_ranges = MIN(all->address_ranges, ranges == UINT64_MAX ? 0 : ranges);
 		all->ete &= generation == UNIT_ETE;
 	}
 	return 0;
@@ -182,18 +187,50 @@ static void set_timing(const struct unit_request *request, const struct abilitie
 		unit_set_term(request, setup, "cycacc", 1);
 }
 
+/*
+ * The entry code shows each crossing. A branch out of a range still shows its target, so the three
+ * dispatchers name the system call, the fault and the interrupt. Returns why not, or NULL.
+ */
+static const char *set_edge_filters(const struct unit_request *request,
+				    const struct abilities *abilities, struct unit_setup *setup)
+{
+	static const char *const syscalls[] = { "invoke_syscall", "el0_svc_common", NULL };
+	static const char *const faults[] = { "do_mem_abort", NULL };
+	static const char *const devices[] = { "__handle_irq_event_percpu", NULL };
+	static const char *const per_cpu[] = { "handle_percpu_devid_irq", NULL };
+
+	if (abilities->address_ranges < EDGE_RANGES)
+		return "this trace unit cannot filter by four address ranges, so the scope is "
+		       "'kernel'";
+
+	struct code_range shared = unit_find_function(request, devices);
+	struct code_range own = unit_find_function(request, per_cpu);
+	const struct code_range ranges[EDGE_RANGES] = {
+		unit_entry_text(request),
+		unit_find_function(request, syscalls),
+		unit_find_function(request, faults),
+		{ MIN(shared.start, own.start), MAX(shared.end, own.end) },
+	};
+
+	return unit_set_filters(setup, ranges, EDGE_RANGES);
+}
+
 static int configure(const struct unit_request *request, struct unit_setup *setup,
 		     struct error *err)
 {
 	struct abilities abilities;
 
-	if (request->scope == SCOPE_EDGES)
-		VEC_PUSH(setup->notes,
-			 "CoreSight's address filters would hide which handler runs, so "
-			 "the scope is 'kernel'");
-	unit_begin_setup(request, setup, "cs_etm",
-			 request->scope == SCOPE_EDGES ? SCOPE_KERNEL : request->scope);
-	if (read_abilities(request, &abilities, err) || set_sink(request, &abilities, setup, err))
+	if (read_abilities(request, &abilities, err))
+		return -1;
+
+	const char *why_not =
+		request->scope == SCOPE_EDGES ? set_edge_filters(request, &abilities, setup) : NULL;
+
+	if (why_not)
+		VEC_PUSH(setup->notes, why_not);
+	unit_begin_setup(request, setup, "cs_etm", why_not ? SCOPE_KERNEL : request->scope);
+	setup->attr.exclude_user |= setup->scope == SCOPE_EDGES;
+	if (set_sink(request, &abilities, setup, err))
 		return -1;
 	set_context(request, &abilities, setup);
 	set_timing(request, &abilities, setup);

@@ -2,7 +2,6 @@
 #include "arch/recorder.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -177,29 +176,19 @@ static bool guests_own_unit(const struct unit_request *request)
  */
 static const char *set_edge_filters(const struct unit_request *request, struct unit_setup *setup)
 {
-	uint64_t ranges = capability(request, "num_address_ranges"), size = 0;
+	static const char *const dispatchers[] = { "x64_sys_call", "do_syscall_64", NULL };
 
-	if (!capability(request, "ip_filtering") || ranges < 2)
+	if (!capability(request, "ip_filtering") || capability(request, "num_address_ranges") < 2)
 		return "this CPU cannot filter its trace by two address ranges, so the scope is "
 		       "'kernel'";
 	if (uses_fred(request))
 		return "with FRED the kernel's entry code is not in one place to filter by, so the "
 		       "scope is 'kernel'";
 
-	uint64_t start = request->find_symbol(request->symbols, "__entry_text_start", NULL);
-	uint64_t end = request->find_symbol(request->symbols, "__entry_text_end", NULL);
-	uint64_t dispatcher = request->find_symbol(request->symbols, "x64_sys_call", &size);
+	const struct code_range ranges[] = { unit_entry_text(request),
+					     unit_find_function(request, dispatchers) };
 
-	if (!dispatcher)
-		dispatcher = request->find_symbol(request->symbols, "do_syscall_64", &size);
-	if (!start || end <= start || !dispatcher || !size)
-		return "/proc/kallsyms does not show where the kernel's entry code is, so the "
-		       "scope "
-		       "is 'kernel'";
-	snprintf(setup->filter, sizeof setup->filter,
-		 "filter 0x%" PRIx64 "/0x%" PRIx64 ",filter 0x%" PRIx64 "/0x%" PRIx64, start,
-		 end - start, dispatcher, size);
-	return NULL;
+	return unit_set_filters(setup, ranges, COUNT_OF(ranges));
 }
 
 static int configure(const struct unit_request *request, struct unit_setup *setup,
