@@ -31,6 +31,9 @@ struct abi {
 	uint8_t pc_register, sp_register;
 	const int8_t *register_of_dwarf; /* By DWARF number; -1 for one that is not sampled. */
 	uint8_t dwarf_register_count;
+	uint8_t fp_dwarf_register; /* The frame pointer; 0 if it has no fixed use. */
+	/* Where the caller's is saved, in words from it. The return address follows that. */
+	int8_t saved_fp_slot;
 };
 
 /* Declares what a folder's generated syscalls.c defines for one ABI. */

@@ -20,6 +20,7 @@ static const struct abi abi_arm64 = {
 	.sp_register = 31,
 	.register_of_dwarf = arm64_register_of_dwarf,
 	.dwarf_register_count = sizeof arm64_register_of_dwarf,
+	.fp_dwarf_register = 29,
 };
 
 SYSCALL_TABLES(arm);

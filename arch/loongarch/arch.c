@@ -21,6 +21,8 @@ static const struct abi abi_loongarch64 = {
 	.sp_register = 3,
 	.register_of_dwarf = loongarch64_register_of_dwarf,
 	.dwarf_register_count = sizeof loongarch64_register_of_dwarf,
+	.fp_dwarf_register = 22,
+	.saved_fp_slot = -2,
 };
 
 const struct arch arch_loongarch = {

@@ -20,6 +20,8 @@ static const struct abi abi_riscv64 = {
 	.sp_register = 2,
 	.register_of_dwarf = riscv64_register_of_dwarf,
 	.dwarf_register_count = sizeof riscv64_register_of_dwarf,
+	.fp_dwarf_register = 8,
+	.saved_fp_slot = -2,
 };
 
 const struct arch arch_riscv = {

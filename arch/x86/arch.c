@@ -19,6 +19,7 @@ static const struct abi abi_x86_64 = {
 	.sp_register = 7,
 	.register_of_dwarf = x86_64_register_of_dwarf,
 	.dwarf_register_count = sizeof x86_64_register_of_dwarf,
+	.fp_dwarf_register = 6,
 };
 
 SYSCALL_TABLES(i386);
@@ -36,6 +37,7 @@ static const struct abi abi_i386 = {
 	.sp_register = 7,
 	.register_of_dwarf = i386_register_of_dwarf,
 	.dwarf_register_count = sizeof i386_register_of_dwarf,
+	.fp_dwarf_register = 5,
 };
 
 static const struct arch arch_i386 = {
