@@ -8,6 +8,7 @@ WANTED_PACKAGES = $(DEBIAN_OPTIONAL) \
 		$(DEBIAN_TEST)) \
 	$(if $(filter lint,$(OTHER_GOALS)),$(DEBIAN_LINT)) \
 	$(if $(filter fuzz%,$(OTHER_GOALS)),clang libclang-rt-dev) \
+	$(if $(filter test-cross,$(OTHER_GOALS)),$(DEBIAN_CROSS)) \
 	$(if $(filter deb,$(OTHER_GOALS)),dpkg-dev)
 
 # The build looks for libraries while it reads the makefiles. Remaking an included file makes it

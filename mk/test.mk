@@ -3,6 +3,8 @@
 
 UNIT_SOURCES := $(filter-out $(EXCLUDED_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_MAINS := $(filter tests/unit/test_%,$(UNIT_SOURCES))
+UNIT_SUPPORT_SOURCES := $(filter-out $(UNIT_MAINS),$(UNIT_SOURCES))
+CMOCKA := -lcmocka
 UNIT_SUPPORT := $(BUILD)/libunit.a
 UNIT_TESTS := $(UNIT_MAINS:tests/unit/%.c=$(BUILD)/unit/%)
 CHOSEN_UNIT_TESTS := $(foreach test,$(UNIT_TESTS), \
@@ -12,13 +14,13 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 .PHONY: test test-sanitized test-threads
 .SECONDARY: $(UNIT_MAINS:%.c=$(BUILD)/obj/%.o)
 
-$(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNIT_MAINS),$(UNIT_SOURCES)))
+$(UNIT_SUPPORT): $(UNIT_SUPPORT_SOURCES:%.c=$(BUILD)/obj/%.o)
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcmocka $(LINK_LIBS)
+	$(LINK) -o $@ $^ $(CMOCKA) $(LINK_LIBS)
 
 test: all $(CHOSEN_UNIT_TESTS) $(TEST_PROGRAMS)
 	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only '$(ONLY)' $(CHOSEN_UNIT_TESTS)

@@ -95,7 +95,8 @@ class Json(support.TestCase):
         path = self.timeline.save(self.folder / "order.json")
         for command in "report", "explain":
             self.assertNotRegex(support.run(command, path).stdout, r"\d ?(ns|us|ms|s)\b")
-        self.assertIn("plain numbers", support.run("report", path, "--time", "0,1ms", status=2).stderr)
+        refused = support.run("report", path, "--time", "0,1ms", status=2)
+        self.assertIn("plain numbers", refused.stderr)
         self.assertEqual(support.decode(path, "--time", "10,20", "-C0")["spans"][0]["dur"], 10)
 
     def test_names_cannot_drive_a_terminal(self):
