@@ -173,14 +173,17 @@ static void put_sample(struct exporter *out, const struct sample *sample)
 {
 	const struct timeline *timeline = out->timeline;
 	track_uuid thread = thread_track(&out->tracks, sample->tid, sample->cpu, sample->ts);
-	name_id name = sample->frame ? timeline->frames.items[sample->frame - 1].name : 0;
+	const char *stack[MOST_FRAMES], **outermost = stack + MOST_FRAMES;
+	struct perfetto_event event = { side_track(&out->tracks, thread, SIDE_SAMPLES), sample->ts,
+					.category = "sample" };
 
-	perfetto_instant(out->writer,
-			 &(struct perfetto_event){
-				 .track = side_track(&out->tracks, thread, SIDE_SAMPLES),
-				 .ts = sample->ts,
-				 .category = "sample",
-				 .name = name ? timeline_name(timeline, name) : "sample" });
+	for (uint32_t ref = sample->frame; ref && outermost > stack;
+	     ref = timeline->frames.items[ref - 1].caller)
+		*--outermost = timeline_name(timeline, timeline->frames.items[ref - 1].name);
+	event.stack = outermost;
+	event.stack_depth = (size_t)(stack + MOST_FRAMES - outermost);
+	event.name = event.stack_depth ? stack[MOST_FRAMES - 1] : "sample";
+	perfetto_instant(out->writer, &event);
 }
 
 static void rank_call(struct call_stack *stack, const struct call *call)

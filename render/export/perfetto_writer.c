@@ -27,6 +27,8 @@ struct perfetto {
 	FILE *to;
 	VEC(uint8_t) bytes;
 	struct interned tables[TABLE_COUNT];
+	Perfetto__InlineCallstack callstack;
+	Perfetto__Frame frames[MOST_FRAMES], *frame_pointers[MOST_FRAMES];
 	VEC(struct open_slices) tracks; /* A track's uuid is its index plus one. */
 };
 
@@ -145,6 +147,20 @@ static void put_event(struct perfetto *writer, Perfetto__TrackEvent *event,
 	put_packet(writer, &packet, event->has_name_iid ? STATE_NEEDED : 0);
 }
 
+static Perfetto__InlineCallstack *callstack_of(struct perfetto *writer,
+					       const struct perfetto_event *event)
+{
+	perfetto__inline_callstack__init(&writer->callstack);
+	writer->callstack.n_frames = event->stack_depth;
+	writer->callstack.frames = writer->frame_pointers;
+	for (size_t i = 0; i < event->stack_depth; i++) {
+		writer->frame_pointers[i] = &writer->frames[i];
+		perfetto__frame__init(&writer->frames[i]);
+		writer->frames[i].function_name = unconst(event->stack[i]);
+	}
+	return &writer->callstack;
+}
+
 static void put_named(struct perfetto *writer, const struct perfetto_event *from,
 		      Perfetto__TrackEvent__Type type)
 {
@@ -171,6 +187,8 @@ static void put_named(struct perfetto *writer, const struct perfetto_event *from
 	event.flow_ids = &flow_out;
 	event.n_terminating_flow_ids = flow_in != 0;
 	event.terminating_flow_ids = &flow_in;
+	if (from->stack_depth)
+		event.callstack = callstack_of(writer, from);
 	put_event(writer, &event, type, from->track, from->ts);
 }
 

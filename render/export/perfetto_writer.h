@@ -6,7 +6,7 @@
 
 #include "timeline/timeline.h"
 
-enum { MOST_ANNOTATIONS = OP_MAX_ARGS + 4 };
+enum { MOST_ANNOTATIONS = OP_MAX_ARGS + 4, MOST_FRAMES = 256 };
 
 struct perfetto;
 
@@ -30,6 +30,8 @@ struct perfetto_event {
 	bool has_depth;
 	int32_t depth;
 	uint64_t flow_out, flow_in; /* Or 0. */
+	const char *const *stack;   /* Function names, the outermost first. */
+	size_t stack_depth;
 	size_t annotation_count;
 	struct {
 		const char *key;

@@ -39,6 +39,13 @@ def label(span):
     return span["name"] or span["kind"]
 
 
+def sampled_server():
+    frames = [{"id": 1, "caller": 0, "name": "main"}, {"id": 2, "caller": 1, "name": "work"}]
+    samples = [{"ts": ts, "cpu": 0, "tid": 10, "frame": frame, "period": 300}
+               for ts, frame in [(100, 2), (400, 1), (700, 2)]]
+    return story.server(frames=frames, samples=samples)
+
+
 class ExportTest(support.TestCase):
     def export(self, name, *args, data=None):
         source = story.save(data or story.server(), self.folder / "input.json")
@@ -149,6 +156,12 @@ class Perfetto(ExportTest):
                               [[call[key] for key in ("name", "ts", "dur", "depth")]
                                for call in SERVER_CALLS])
 
+    def test_samples_carry_their_stacks(self):
+        path = self.export("x.pftrace", data=sampled_server())
+        self.assertEqual([[frame[1][0] for frame in stack[1]] for packet in raw_protobuf(path)[1]
+                          for event in packet[11] for stack in event[55]],
+                         [["main", "work"], ["main"], ["main", "work"]])
+
     def test_ticks_are_not_passed_off_as_nanoseconds(self):
         data = story.timeline(story.spans_of(0, 0, (5, 1, "user", "a")), clock="ticks")
         trace = PerfettoTrace(self.export("x.pftrace", data=data))
@@ -252,7 +265,7 @@ class Stacks(ExportTest):
 
     def test_calls_from_before_a_gap_get_no_caller_from_after_it(self):
         calls = story.calls((0, 10, 10, 0, "before"), (20, 5, 5, 0, "after"),
-                                (20, 9, 4, -1, "outer"))
+                            (20, 9, 4, -1, "outer"))
         calls[0]["cut"] = calls[2]["cut"] = True
         self.assertEqual(self.folded("--merge-threads", data=story.server(calls=calls)),
                          {"before": 10, "outer": 4, "outer;after": 5})
@@ -260,20 +273,17 @@ class Stacks(ExportTest):
     def test_a_very_deep_stack(self):
         depth = 100_000
         calls = story.calls(*[(start, 5, 5 * (level == depth - 1), level, "f")
-                                  for start in (0, 5) for level in reversed(range(depth))])
+                              for start in (0, 5) for level in reversed(range(depth))])
         self.assertEqual(self.folded("--merge-threads", data=story.server(calls=calls)),
                          {";".join("f" * depth): 10})
 
     def test_from_samples(self):
-        frames = [{"id": 1, "caller": 0, "name": "main"}, {"id": 2, "caller": 1, "name": "work"}]
-        samples = [{"ts": ts, "cpu": 0, "tid": 10, "frame": frame, "period": 300}
-                   for ts, frame in [(100, 2), (400, 1), (700, 2)]]
-        data = story.server(frames=frames, samples=samples)
+        data = sampled_server()
         self.assertEqual(self.folded(data=data), {"server-10;main": 1, "server-10;main;work": 2})
         stacks = self.folded("--wall-clock", data=data)
         self.assertEqual(stacks["server-10;main;work"], 600)
         self.assertEqual(stacks["server-10;syscall;read;[blocked]"], 2000)
-        samples[0]["period"] = 0
+        data["samples"][0]["period"] = 0
         source = story.save(data, self.folder / "untimed.json")
         done = support.run("decode", source, "--format", "folded", "--wall-clock", status=1)
         self.assertIn("without their periods", done.stderr)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import story
 import support
@@ -65,6 +66,15 @@ class Query(support.TestCase):
                          [HOSTILE, "a,\t\x1b", ""])
         self.assertEqual(printed("tsv"), f"name\todd\tnone\n{HOSTILE}\ta,\\x09\\x1b\t\n")
         self.assertIn(f"{HOSTILE}  a,\\x09\\x1b\n", printed("table"))
+
+    def test_the_manual_lists_the_columns_and_its_examples_run(self):
+        manual = (support.ROOT / "docs" / "sql.md").read_text()
+        self.assertEqual(re.findall(r"^\| `(\w+)` \|.*\| `(.*)` \|$", manual, re.M),
+                         self.rows("SELECT t.name AS t, group_concat(c.name, ' ') "
+                                   "FROM sqlite_master t, pragma_table_info(t.name) c "
+                                   "GROUP BY t.rowid"))
+        examples = re.findall(r"```sql\n(.*?)```", manual, re.S)
+        self.assertEqual([len(self.rows(sql)) for sql in examples], [0, 5, 5, 6])
 
     def test_mistakes_are_named(self):
         for sql, cause in [("SELECT nope FROM spans", "no such column: nope"),
