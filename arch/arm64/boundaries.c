@@ -574,12 +574,7 @@ static void lose_track(struct etm_follower *follower)
 
 void etm_follow_stop(struct etm_follower *follower, uint64_t time, bool task_left)
 {
-	const struct etm_system *system = follower->system;
-
-	/* Without records: a recorder stops another CPU's trace by interrupting it. */
-	if (!system->has_switch_records)
-		task_left = !follower->in_irq;
-	pause_trace(follower, system->capture->follows_tasks && task_left, time);
+	pause_trace(follower, follower->system->capture->follows_tasks && task_left, time);
 	follower->presumed_thread = TID_UNKNOWN;
 	lose_track(follower);
 }

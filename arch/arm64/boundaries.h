@@ -5,13 +5,12 @@
 #include "arch/arm64/scan.h"
 #include "arch/arm64/stamps.h"
 
-/* What the units of one capture share. Set the first five fields, and zero the rest. */
+/* What the units of one capture share. Set the first four fields, and zero the rest. */
 struct etm_system {
 	const struct etm_capture *capture;
 	const struct etm_entries *entries;
 	struct names *names;
 	enum etm_scope scope;
-	bool has_switch_records;
 
 	struct idmap vector_tables;
 	struct idmap asleep; /* Threads that were last seen in the kernel. */
@@ -78,7 +77,7 @@ void etm_follow(struct etm_follower *follower, const struct etm_event *event);
 
 /*
  * The unit's bytes break off: an EDGE_PAUSE whose `cookie` is `time`, when the sink was read on
- * perf's clock. `task_left` is what the switch records say, if there are any.
+ * perf's clock. With `task_left`, the cause is that the traced task left the CPU.
  */
 void etm_follow_stop(struct etm_follower *follower, uint64_t time, bool task_left);
 

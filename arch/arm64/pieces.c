@@ -21,16 +21,12 @@ struct lane {
 
 struct splitter {
 	const struct etm_capture *capture;
-	const struct sideband *sideband;
 	etm_round_reader *read_round;
 	void *context;
 
 	struct lane *lanes;
 	VEC(struct etm_piece) round;
 	size_t round_size;
-
-	size_t switches_seen;
-	struct idmap vacant_cpus;
 
 	/* Of the current fragment. */
 	const struct etm_fragment *fragment;
@@ -85,8 +81,6 @@ static void break_off(struct splitter *splitter, uint32_t unit)
 	if (!lane->open)
 		return;
 	lane->piece.ends = true;
-	lane->piece.task_left =
-		idmap_get(&splitter->vacant_cpus, splitter->capture->units.items[unit].cpu);
 	close_piece(splitter, lane, lane->seen);
 	lane->open = false;
 }
@@ -166,7 +160,7 @@ static void admit(struct splitter *splitter, uint32_t index)
 static void begin_fragment(struct splitter *splitter)
 {
 	const struct etm_fragment *fragment = splitter->fragment;
-	const struct sideband *sideband = splitter->sideband;
+	
 
 	memset(splitter->streams, 0, sizeof splitter->streams);
 	splitter->members.count = splitter->id = 0;
@@ -176,14 +170,6 @@ static void begin_fragment(struct splitter *splitter)
 	for (uint32_t i = 0; !fragment->raw && i < splitter->capture->units.count; i++)
 		if ((int32_t)i != fragment->owner)
 			admit(splitter, i);
-
-	for (; splitter->switches_seen < sideband->switches.count; splitter->switches_seen++) {
-		const struct perf_switch *half = &sideband->switches.items[splitter->switches_seen];
-
-		if (half->time > fragment->time)
-			break;
-		idmap_put(&splitter->vacant_cpus, half->cpu, half->out);
-	}
 }
 
 /* Returns how many bytes of the fragment it has dealt with. */
@@ -235,11 +221,9 @@ static void split_fragment(struct splitter *splitter, const struct etm_fragment 
 		break_off_all(splitter, fragment->loss, fragment->bytes.size);
 }
 
-void etm_split(const struct etm_capture *capture, const struct sideband *sideband,
-	       etm_round_reader *read_round, void *context)
+void etm_split(const struct etm_capture *capture, etm_round_reader *read_round, void *context)
 {
 	struct splitter splitter = { .capture = capture,
-				     .sideband = sideband,
 				     .read_round = read_round,
 				     .context = context,
 				     .lanes = xcalloc(capture->units.count, sizeof(struct lane)) };
@@ -252,7 +236,6 @@ void etm_split(const struct etm_capture *capture, const struct sideband *sideban
 	free(splitter.lanes);
 	VEC_FREE(splitter.round);
 	VEC_FREE(splitter.members);
-	idmap_free(&splitter.vacant_cpus);
 }
 
 void etm_reread(const struct etm_capture *capture, uint32_t unit, const struct etm_origin *origin,

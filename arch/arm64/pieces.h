@@ -27,8 +27,6 @@ struct etm_piece {
 	struct etm_origin origin;
 	/* Whether the unit's bytes break off before it, and after it. */
 	bool begins, ends;
-	/* With `ends`: the switch records say that the traced task had left the CPU. */
-	bool task_left;
 	/* A piece that has a cause here has no bytes: trace is missing from `position` on. */
 	const char *loss;
 	uint64_t position;
@@ -38,8 +36,7 @@ struct etm_piece {
 typedef void etm_round_reader(void *context, const struct etm_piece *pieces, size_t count);
 
 /* A unit that is not etm_is_plain keeps state across sync points, and is cut anywhere. */
-void etm_split(const struct etm_capture *capture, const struct sideband *sideband,
-	       etm_round_reader *read_round, void *context);
+void etm_split(const struct etm_capture *capture, etm_round_reader *read_round, void *context);
 
 /*
  * Empties `stream`, and fills it with at least `size` bytes of the unit from offset origin->skip,

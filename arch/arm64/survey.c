@@ -38,6 +38,9 @@ struct survey {
 	const struct etm_piece *pieces;
 	VEC(etm_event_list) events; /* For each piece of the round. */
 
+	size_t switches_seen;
+	struct idmap off_cpu; /* By thread. */
+
 	uint64_t first_timestamp;
 	int64_t latest_ticks;
 	bool saw_time_pass, saw_sync;
@@ -243,6 +246,29 @@ static bool lacks_beginning(const struct survey *survey, const struct etm_piece 
 	return at < packets.size && (at < ETM_SYNC_SIZE - 1 || packets.data[at] != 0x80);
 }
 
+/* Whether the lane's thread had been switched out by the time that the fragment was read. */
+static bool has_left_cpu(struct survey *survey, const struct lane *lane,
+			 const struct etm_fragment *fragment)
+{
+	const struct sideband *sideband = survey->input->sideband;
+	const struct etm_follower *follower = &lane->follower;
+
+	for (; survey->switches_seen < sideband->switches.count; survey->switches_seen++) {
+		const struct perf_switch *half = &sideband->switches.items[survey->switches_seen];
+
+		if (half->time > fragment->time)
+			break;
+		idmap_put(&survey->off_cpu, (uint32_t)half->tid, half->out);
+	}
+	if (idmap_get(&survey->off_cpu, (uint32_t)follower->shown_thread))
+		return true;
+	/* Otherwise the recorder stopped it, by an interrupt, which a sparse trace may not show. */
+	if (sideband->switches.count && etm_is_sparse(&survey->system) &&
+	    fragment->owner == lane - survey->lanes)
+		return false;
+	return !follower->in_irq;
+}
+
 static void follow_piece(struct survey *survey, struct lane *lane, const struct etm_piece *piece,
 			 const etm_event_list *events)
 {
@@ -270,7 +296,7 @@ static void follow_piece(struct survey *survey, struct lane *lane, const struct 
 	lane->just_stopped = piece->ends && lane->follower.mode != ETM_MODE_GAP;
 	if (piece->ends) {
 		move_to(survey, lane, piece, piece->size);
-		etm_follow_stop(&lane->follower, fragment->time, piece->task_left);
+		etm_follow_stop(&lane->follower, fragment->time, has_left_cpu(survey, lane, fragment));
 		lane->synced = false;
 	}
 }
@@ -323,7 +349,7 @@ static void run(struct survey *survey)
 			MIN(survey->clock.bits, etm_timestamp_bits(&capture->units.items[i]));
 	}
 	progress_begin("decoding", trace_size(capture));
-	etm_split(capture, survey->input->sideband, read_round, survey);
+	etm_split(capture, read_round, survey);
 	progress_end();
 	for (size_t i = 0; i < capture->units.count; i++) {
 		struct lane *lane = &survey->lanes[i];
@@ -342,6 +368,7 @@ static void free_survey(struct survey *survey)
 	}
 	free(survey->lanes);
 	VEC_FREE(survey->events);
+idmap_free(&survey->off_cpu);
 	idmap_free(&survey->system.vector_tables);
 	idmap_free(&survey->system.asleep);
 }
@@ -475,8 +502,7 @@ int etm_survey(const struct etm_capture *capture, const struct trace_input *inpu
 		.system = { .capture = capture,
 			    .entries = &entries,
 			    .names = timeline->names,
-			    .scope = capture->scope,
-			    .has_switch_records = input->sideband->switches.count },
+			    .scope = capture->scope},
 		.timed = asks_for_timestamps(capture),
 	};
 	int status = 0;

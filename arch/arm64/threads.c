@@ -166,7 +166,10 @@ void etm_settle_tracks(struct edges *edges, const struct etm_system *system,
 
 	edges->follows_tasks = system->capture->follows_tasks;
 	if (clock->is_perf_time) {
-		VEC_APPEND(job.records, sideband->switches.items, sideband->switches.count);
+		VEC_EACH(record, sideband->switches) {
+if (record->cpu >= 0)
+VEC_PUSH(job.records, *record);
+}
 		VEC_SORT(job.records, by_cpu);
 		job.by_records = job.records.count && !etm_shows_switches(system);
 	}
