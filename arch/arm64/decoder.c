@@ -10,6 +10,7 @@ static void close_decoder(void *opened)
 	if (!decoder)
 		return;
 	etm_capture_free(&decoder->capture);
+	VEC_FREE(decoder->index);
 	free(decoder);
 }
 
@@ -41,5 +42,6 @@ const struct trace_decoder decoder_arm64 = {
 	.folder_marker = "snapshot.ini",
 	.open = open_decoder,
 	.scan = scan,
+	.flow = &etm_flow_ops,
 	.close = close_decoder,
 };

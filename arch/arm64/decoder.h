@@ -2,12 +2,18 @@
 #ifndef ARCH_ARM64_DECODER_H
 #define ARCH_ARM64_DECODER_H
 
-#include "arch/arm64/metadata.h"
+#include "arch/arm64/index.h"
 #include "arch/decoder.h"
 
 struct etm_decoder {
 	const struct trace_input *input;
 	struct etm_capture capture;
+
+	/* Copied from the timeline when the flow is planned. */
+	struct etm_index_header header;
+	VEC(struct etm_index_entry) index;
 };
+
+extern const struct flow_ops etm_flow_ops;
 
 #endif

@@ -17,6 +17,7 @@ struct etm_index_entry {
 	int64_t ticks; /* Its first timestamp. */
 	uint32_t unit;
 	bool begins, ends; /* As in struct etm_piece. */
+	bool is_unusual;   /* It is for the reference engine. */
 	bool loses;	   /* Trace is missing after it. */
 };
 

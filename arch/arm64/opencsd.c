@@ -13,35 +13,19 @@ static ocsd_err_t add_decoder(dcd_tree_handle_t tree, const struct etm_unit *uni
 			      .reg_traceidr = ANY_TRACE_ID,
 			      .arch_ver = ARCH_AA64,
 			      .core_prof = profile_CortexA };
-	ocsd_ete_cfg ete = { .reg_idr0 = unit->idr0,
-			     .reg_idr1 = unit->idr1,
-			     .reg_idr2 = unit->idr2,
-			     .reg_idr8 = unit->idr8,
-			     .reg_devarch = unit->devarch,
-			     .reg_configr = unit->config,
-			     .reg_traceidr = ANY_TRACE_ID,
-			     .arch_ver = ARCH_AA64,
-			     .core_prof = profile_CortexA };
 	ocsd_etmv3_cfg v3 = { unit->idr1,   unit->config, unit->ccer,
 			      ANY_TRACE_ID, ARCH_V7,	  profile_CortexA };
 	ocsd_ptm_cfg ptm = { unit->idr1,   unit->config, unit->ccer,
 			     ANY_TRACE_ID, ARCH_V7,	 profile_CortexA };
 
-	/* The C interface of OpenCSD 1.3 gives no ETE packets, but its ETMv4 parser knows them. */
-	if (unit->protocol == ETM_ETE && flags == OCSD_CREATE_FLG_PACKET_PROC) {
+	/* OpenCSD 1.3's C interface gives no packets for ETE, which it takes for ETM version 5. */
+	if (unit->protocol == ETM_ETE)
 		v4.reg_idr1 = ETE_ARCH_VERSION << 8 | (unit->devarch >> 16 & 0xf) << 4;
+	if (etm_is_v4(unit))
 		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &v4, id);
-	}
-	switch (unit->protocol) {
-	case ETM_V3:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags, &v3, id);
-	case ETM_PTM:
+	if (unit->protocol == ETM_PTM)
 		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &ptm, id);
-	case ETM_V4:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &v4, id);
-	default:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, flags, &ete, id);
-	}
+	return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags, &v3, id);
 }
 
 static bool connect(dcd_tree_handle_t tree, const struct etm_unit *unit,
@@ -95,6 +79,75 @@ void etm_opencsd_restart(dcd_tree_handle_t tree)
 {
 	ocsd_dt_process_data(tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
 	ocsd_dt_process_data(tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+}
+
+static struct etm_context v4_context(const struct etm_unit *unit, const etmv4_context_t *from)
+{
+	bool in_vmid = etm_thread_is_in_vmid(unit);
+
+	return (struct etm_context){ .level = from->EL,
+				     .wide = from->SF,
+				     .has_thread = in_vmid ? from->updated_v : from->updated_c,
+				     .thread = in_vmid ? from->VMID : from->ctxtID };
+}
+
+static enum etm_packet_type v4_type(const ocsd_etmv4_i_pkt *from)
+{
+	switch (from->type) {
+	case ETM4_PKT_I_ASYNC:
+		return ETM_PACKET_SYNC;
+	case ETM4_PKT_I_TRACE_INFO:
+		return ETM_PACKET_TRACE_INFO;
+	case ETM4_PKT_I_TRACE_ON:
+		return ETM_PACKET_TRACE_ON;
+	case ETM4_PKT_I_OVERFLOW:
+		return ETM_PACKET_OVERFLOW;
+	case ETM4_PKT_I_DISCARD:
+	case ETE_PKT_I_PE_RESET:
+	case ETE_PKT_I_TRANS_FAIL:
+		return ETM_PACKET_DISCARD;
+	case ETM4_PKT_I_Q:
+		return ETM_PACKET_Q;
+	case ETE_PKT_I_SRC_ADDR_MATCH ... ETE_PKT_I_SRC_ADDR_L_64IS1:
+		return ETM_PACKET_SOURCE_ADDRESS;
+	case ETM4_PKT_I_TIMESTAMP:
+		return ETM_PACKET_TIMESTAMP;
+	case ETM4_PKT_I_EXCEPT:
+		return ETM_PACKET_EXCEPTION;
+	case ETM4_PKT_I_EXCEPT_RTN:
+		return ETM_PACKET_EXCEPTION_RETURN;
+	case ETM4_PKT_I_CCNT_F2 ... ETM4_PKT_I_CCNT_F3:
+		return ETM_PACKET_CYCLES;
+	case ETM4_PKT_I_CTXT:
+		return from->context.updated ? ETM_PACKET_CONTEXT : ETM_PACKET_IGNORED;
+	case ETM4_PKT_I_ADDR_CTXT_L_32IS0 ... ETM4_PKT_I_ADDR_CTXT_L_64IS1:
+	case ETM4_PKT_I_ADDR_MATCH ... ETM4_PKT_I_ADDR_L_64IS1:
+		return ETM_PACKET_ADDRESS;
+	case ETM4_PKT_I_ATOM_F6 ... ETM4_PKT_I_ATOM_F3:
+		return ETM_PACKET_ATOMS;
+	case ETM4_PKT_I_BAD_SEQUENCE ... ETM4_PKT_I_RESERVED_CFG:
+		return ETM_PACKET_BAD;
+	default:
+		return ETM_PACKET_IGNORED;
+	}
+}
+
+struct etm_packet etm_opencsd_packet(const struct etm_unit *unit, const ocsd_etmv4_i_pkt *from)
+{
+	struct etm_packet packet = { .type = v4_type(from),
+				     .value = from->v_addr.val,
+				     .has_context = from->context.updated,
+				     .context = v4_context(unit, &from->context) };
+
+	if (packet.type == ETM_PACKET_EXCEPTION) {
+		packet.count = from->exception_info.exceptionType;
+		packet.at_target = from->exception_info.addr_interp == 2;
+	} else if (from->pkt_valid.bits.cc_valid) {
+		packet.count = from->cycle_count;
+	}
+	if (packet.type == ETM_PACKET_TIMESTAMP)
+		packet.value = from->ts.timestamp;
+	return packet;
 }
 
 uint64_t etm_older_timestamp(const struct etm_unit *unit, uint64_t value)

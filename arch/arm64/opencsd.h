@@ -4,7 +4,7 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-#include "arch/arm64/metadata.h"
+#include "arch/arm64/packets.h"
 
 /*
  * Gives OpenCSD's packets to `read_packet`, and its elements to `read_element`, which reads code
@@ -30,7 +30,16 @@ size_t etm_opencsd_feed(dcd_tree_handle_t tree, uint32_t index, struct bytes pac
 /* Gives what it still holds, and waits for a sync point again. */
 void etm_opencsd_restart(dcd_tree_handle_t tree);
 
+/* One of its ETMv4 or ETE packets as one of ours, without the outcomes of atoms. */
+struct etm_packet etm_opencsd_packet(const struct etm_unit *unit, const ocsd_etmv4_i_pkt *from);
+
 /* A timestamp of ETMv3 or PTM as a number: the oldest units count in Gray code. */
 uint64_t etm_older_timestamp(const struct etm_unit *unit, uint64_t value);
+
+/* 32-bit Linux keeps the address space's ID in the low byte of the context ID. */
+static inline uint32_t etm_older_thread(uint32_t context_id)
+{
+	return context_id >> 8;
+}
 
 #endif

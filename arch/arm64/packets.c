@@ -160,7 +160,7 @@ static enum etm_packet_type parse_exception(struct etm_parser *parser, const uin
 	     packet->count == ETM_EXCEPTION_FAILED_TRANSACTION)) {
 		(*at)++; /* Stands for an unknown address. Nothing is entered. */
 		remember(&parser->history, 0);
-		return ETM_PACKET_IGNORED;
+		return ETM_PACKET_DISCARD;
 	}
 	if (info & 0x80)
 		packet->count |= (*(*at)++ & 0x1f) << 5;
@@ -192,7 +192,6 @@ static enum etm_packet_type parse_q(struct etm_parser *parser, unsigned form, co
 
 	if (!(parser->unit->idr0 >> 15 & 3))
 		return ETM_PACKET_BAD;
-	packet->has_address = form < 0xc;
 	if (form < 3)
 		packet->value = remember(history, history->addresses[form]);
 	else if (form == 0x5 || form == 0x6)

@@ -21,11 +21,11 @@ enum etm_packet_type {
 	ETM_PACKET_TRACE_INFO,
 	ETM_PACKET_TRACE_ON,
 	ETM_PACKET_OVERFLOW,
-	ETM_PACKET_DISCARD,
+	ETM_PACKET_DISCARD,	   /* Also a failed transaction and a reset: what ran is void. */
 	ETM_PACKET_ATOMS,	   /* `value` is as in etm_atom_table. */
 	ETM_PACKET_ADDRESS,	   /* Where execution goes on; may have a context. */
-	ETM_PACKET_SOURCE_ADDRESS, /* A taken branch, with every one before it not taken. */
-	ETM_PACKET_Q,		   /* `count` instructions on an unknown path. */
+	ETM_PACKET_SOURCE_ADDRESS, /* A taken branch; those before it were not. */
+	ETM_PACKET_Q,		   /* Instructions on an unknown path. */
 	ETM_PACKET_CONTEXT,
 	ETM_PACKET_EXCEPTION, /* Of type `count`. The next address is where it will return. */
 	ETM_PACKET_EXCEPTION_RETURN,
@@ -61,8 +61,7 @@ struct etm_packet {
 	uint32_t count;
 	uint64_t value; /* An address, a timestamp or atoms. */
 	bool has_context;
-	bool has_address; /* Of Q: `value` is where execution goes on. */
-	bool at_target;	  /* Of an exception: its address is also the last branch's target. */
+	bool at_target; /* Of an exception: its address is also the last branch's target. */
 	struct etm_context context;
 };
 

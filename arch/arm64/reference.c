@@ -2,7 +2,7 @@
 
 #include "arch/arm64/opencsd.h"
 
-enum { ASID_BITS = 8, FULL_TIMESTAMP_BITS = 48 };
+enum { FULL_TIMESTAMP_BITS = 48 };
 
 #define USER_HELPERS_32 0xffff0f00u
 
@@ -113,67 +113,11 @@ static void resolve_speculation(struct etm_reference *reference, const ocsd_etmv
 	commit(reference, 0);
 }
 
-static struct etm_context v4_context(const struct etm_unit *unit, const etmv4_context_t *from)
-{
-	bool in_vmid = etm_thread_is_in_vmid(unit);
-
-	return (struct etm_context){ .level = from->EL,
-				     .wide = from->SF,
-				     .has_thread = in_vmid ? from->updated_v : from->updated_c,
-				     .thread = in_vmid ? from->VMID : from->ctxtID };
-}
-
-static enum etm_packet_type v4_type(const ocsd_etmv4_i_pkt *from)
-{
-	switch (from->type) {
-	case ETM4_PKT_I_ASYNC:
-		return ETM_PACKET_SYNC;
-	case ETM4_PKT_I_TRACE_INFO:
-		return ETM_PACKET_TRACE_INFO;
-	case ETM4_PKT_I_TRACE_ON:
-		return ETM_PACKET_TRACE_ON;
-	case ETM4_PKT_I_OVERFLOW:
-		return ETM_PACKET_OVERFLOW;
-	case ETM4_PKT_I_TIMESTAMP:
-		return ETM_PACKET_TIMESTAMP;
-	case ETM4_PKT_I_EXCEPT:
-		return ETM_PACKET_EXCEPTION;
-	case ETM4_PKT_I_EXCEPT_RTN:
-		return ETM_PACKET_EXCEPTION_RETURN;
-	case ETM4_PKT_I_CCNT_F2 ... ETM4_PKT_I_CCNT_F3:
-		return ETM_PACKET_CYCLES;
-	case ETM4_PKT_I_CTXT:
-		return from->context.updated ? ETM_PACKET_CONTEXT : ETM_PACKET_IGNORED;
-	case ETM4_PKT_I_ADDR_CTXT_L_32IS0 ... ETM4_PKT_I_ADDR_CTXT_L_64IS1:
-	case ETM4_PKT_I_ADDR_MATCH ... ETM4_PKT_I_ADDR_L_64IS1:
-		return ETM_PACKET_ADDRESS;
-	case ETM4_PKT_I_ATOM_F6 ... ETM4_PKT_I_ATOM_F3:
-		return ETM_PACKET_ATOMS;
-	case ETM4_PKT_I_BAD_SEQUENCE ... ETM4_PKT_I_RESERVED_CFG:
-		return ETM_PACKET_BAD;
-	default:
-		return ETM_PACKET_IGNORED;
-	}
-}
-
 static void read_v4(struct etm_reference *reference, const ocsd_etmv4_i_pkt *from)
 {
-	struct etm_packet packet = { .type = v4_type(from),
-				     .value = from->v_addr.val,
-				     .has_context = from->context.updated,
-				     .context = v4_context(reference->unit, &from->context) };
-
-	if (packet.type == ETM_PACKET_EXCEPTION) {
-		packet.count = from->exception_info.exceptionType;
-		packet.at_target = from->exception_info.addr_interp == 2;
-	} else if (from->pkt_valid.bits.cc_valid) {
-		packet.count = from->cycle_count;
-	}
-	if (packet.type == ETM_PACKET_TIMESTAMP)
-		packet.value = from->ts.timestamp;
 	if (reference->unit->idr8)
 		resolve_speculation(reference, from);
-	collect(reference, packet);
+	collect(reference, etm_opencsd_packet(reference->unit, from));
 }
 
 static enum etm_exception_type older_exception(ocsd_armv7_exception type)
@@ -216,10 +160,11 @@ static void older_address(struct etm_reference *reference, uint32_t address, boo
 
 static void older_thread(struct etm_reference *reference, uint32_t context_id)
 {
-	collect(reference, (struct etm_packet){ .type = ETM_PACKET_CONTEXT,
-						.context = { .level = reference->in_kernel,
-							     .has_thread = true,
-							     .thread = context_id >> ASID_BITS } });
+	collect(reference,
+		(struct etm_packet){ .type = ETM_PACKET_CONTEXT,
+				     .context = { .level = reference->in_kernel,
+						  .has_thread = true,
+						  .thread = etm_older_thread(context_id) } });
 }
 
 /* These protocols give no return address. */

@@ -44,9 +44,18 @@ static void add_cycles(struct etm_collector *collector, uint32_t offset, uint32_
 	collector->has_cycles = true;
 }
 
+static void add_unusual(struct etm_collector *collector, uint32_t offset)
+{
+	if (!collector->saw_unusual)
+		add_event(collector, ETM_EVENT_UNUSUAL, offset, 0, 0);
+	collector->saw_unusual = true;
+}
+
 static void add_context(struct etm_collector *collector, const struct etm_context *context,
 			uint32_t offset)
 {
+	if (!context->wide)
+		add_unusual(collector, offset);
 	add_event(collector, ETM_EVENT_CONTEXT, offset,
 		  context->has_thread ? context->thread : ETM_NO_THREAD, context->level);
 }
@@ -119,6 +128,11 @@ void etm_collect(struct etm_collector *collector, const struct etm_packet *packe
 		break;
 	case ETM_PACKET_TIMESTAMP:
 		add_timestamp(collector, offset, packet->value, packet->count);
+		break;
+	case ETM_PACKET_SOURCE_ADDRESS:
+	case ETM_PACKET_Q:
+	case ETM_PACKET_DISCARD:
+		add_unusual(collector, offset);
 		break;
 	case ETM_PACKET_CYCLES:
 		add_cycles(collector, offset, packet->count);

@@ -17,7 +17,8 @@ enum etm_event_type {
 	ETM_EVENT_ADDRESS,   /* One that is watched, or follows an event that needs it. */
 	ETM_EVENT_EXCEPTION, /* `number` is its type, and `value` its return address. */
 	ETM_EVENT_RETURN,
-	ETM_EVENT_RAN, /* The first atoms after a sync point or an exception. */
+	ETM_EVENT_RAN,	   /* The first atoms after a sync point or an exception. */
+	ETM_EVENT_UNUSUAL, /* Something whose flow only the reference engine follows. */
 	/* Of several in a row, only the first and the last. `number` is as in the packet. */
 	ETM_EVENT_TIMESTAMP,
 };
@@ -41,7 +42,7 @@ struct etm_collector {
 	bool wants_every_address;
 
 	bool wants_address, wants_atoms;
-	bool has_exception;
+	bool has_exception, saw_unusual;
 	struct etm_packet exception; /* Waits for its address. */
 	uint32_t cycles;
 	bool has_cycles; /* The last event has had the count that follows it. */

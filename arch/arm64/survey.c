@@ -180,6 +180,8 @@ static void follow_event(struct survey *survey, struct lane *lane, const struct 
 
 	if (event->type == ETM_EVENT_SYNC)
 		survey->saw_sync = lane->synced = lane->awaits_whole_time = true;
+	if (event->type == ETM_EVENT_UNUSUAL)
+		VEC_LAST(lane->index).is_unusual = true;
 	if (!lane->synced)
 		return;
 	if (event->type == ETM_EVENT_TIMESTAMP) {
@@ -296,7 +298,8 @@ static void follow_piece(struct survey *survey, struct lane *lane, const struct 
 	lane->just_stopped = piece->ends && lane->follower.mode != ETM_MODE_GAP;
 	if (piece->ends) {
 		move_to(survey, lane, piece, piece->size);
-		etm_follow_stop(&lane->follower, fragment->time, has_left_cpu(survey, lane, fragment));
+		etm_follow_stop(&lane->follower, fragment->time,
+				has_left_cpu(survey, lane, fragment));
 		lane->synced = false;
 	}
 }
@@ -368,7 +371,7 @@ static void free_survey(struct survey *survey)
 	}
 	free(survey->lanes);
 	VEC_FREE(survey->events);
-idmap_free(&survey->off_cpu);
+	idmap_free(&survey->off_cpu);
 	idmap_free(&survey->system.vector_tables);
 	idmap_free(&survey->system.asleep);
 }
@@ -502,7 +505,7 @@ int etm_survey(const struct etm_capture *capture, const struct trace_input *inpu
 		.system = { .capture = capture,
 			    .entries = &entries,
 			    .names = timeline->names,
-			    .scope = capture->scope},
+			    .scope = capture->scope },
 		.timed = asks_for_timestamps(capture),
 	};
 	int status = 0;
