@@ -1,0 +1,77 @@
+"""Arm snapshot folders, as tools write them and as people save them."""
+import re
+
+import coresight as cs
+import support
+
+
+def files_of(**options):
+    units = [cs.Unit(0).start(100, 7).syscall(110, 120), cs.Unit(1).start(100, 8).syscall(130, 160)]
+    return cs.snapshot_files(units, cs.interleave(units), {cs.USER: bytes(64)}, **options)
+
+
+def each_ini(change):
+    return {name: change(text) if name.endswith(".ini") else text
+            for name, text in files_of().items()}
+
+
+class Snapshots(support.TestCase):
+    def calls(self, files):
+        folder = cs.save_snapshot(self.folder / str(len(list(self.folder.iterdir()))), files)
+        return [(op["cpu"], op["tid"], op["kind"], op["ts"], op["end"])
+                for op in support.operations(support.decode(folder))]
+
+    def assert_read(self, files):
+        self.assertEqual(self.calls(files), [(0, 7, "syscall", 10, 20), (1, 8, "syscall", 30, 60)])
+
+    def error(self, files):
+        return support.run("decode", cs.save_snapshot(self.folder / "bad", files), status=1).stderr
+
+    def test_a_clean_folder(self):
+        self.assert_read(files_of())
+
+    def test_a_dump_may_be_absent(self):
+        self.assert_read({name: text for name, text in files_of().items() if name != "dump0.bin"})
+
+    def test_files_as_people_save_them(self):
+        for change in (lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+                       lambda text: text.replace("\n", "\r"),
+                       lambda text: "My board\n\n; exported\n" + text.replace("\n", "  \n\n"),
+                       lambda text: text.replace("\n", "\n\t").replace("=", " = ").rstrip(),
+                       lambda text: re.sub(r"=(.*)", r'="\1"', text),
+                       lambda text: text.replace("=trace.bin", "=.\\trace.bin"),
+                       str.upper):
+            self.assert_read(each_ini(change))
+
+    def test_file_names_in_another_case(self):
+        self.assert_read({name.upper(): text for name, text in files_of().items()})
+
+    def test_a_buffer_in_two_files(self):
+        files = each_ini(lambda text: text.replace("trace.bin", "a.bin, b.bin"))
+        self.assert_read({**files, "a.bin": files["trace.bin"][:48],
+                          "b.bin": files["trace.bin"][48:]})
+
+    def test_a_probes_capture_has_syncs_and_blocks_of_its_own(self):
+        files = files_of(form="dstream_coresight")
+        data = files["trace.bin"]
+        port = b"\x12\x34" + b"".join(cs.BARRIER * 5 + data[at:at + 6] + b"\xff\x7f"
+                                      + data[at + 6:at + 16] for at in range(0, len(data), 16))
+        files["trace.bin"] = b"".join(port[at:at + 504] + b"\x55" * 8 * (at + 504 <= len(port))
+                                      for at in range(0, len(port), 504))
+        self.assert_read(files)
+
+    def test_a_stated_frequency_gives_nanoseconds(self):
+        files = files_of()
+        files["trace.ini"] += "[timestamp]\nfrequency=25000000\n"
+        self.assertEqual([call[3:] for call in self.calls(files)], [(400, 800), (1200, 2400)])
+
+    def test_faults_name_their_file_and_cause(self):
+        for change, message in [
+            (lambda text: text.encode("utf-16"), r"snapshot.ini is UTF-16.*save it as UTF-8"),
+            (lambda text: text.replace("0x10\n", "ten\n"), r"etm_0.ini: TRCTRACEIDR.*'ten'"),
+            (lambda text: re.sub("TRCIDR2.*", "", text), r"etm_0.ini has no 'TRCIDR2='"),
+            (lambda text: text.replace("=trace.bin", "=gone.bin"), r"gone.bin"),
+            (lambda text: text.replace("=coresight", "=tape"), r"format 'tape'"),
+            (lambda text: text.replace("ETM4", "STM"), r"no instruction trace"),
+        ]:
+            self.assertRegex(self.error(each_ini(change)), message)
