@@ -232,6 +232,11 @@ struct object *code_kernel(struct code *code)
 	return code->kernel;
 }
 
+bool code_is_unmapped(const struct code *code, struct place place)
+{
+	return place.object == code->unmapped;
+}
+
 bool code_has_dumps(const struct code *code)
 {
 	return code->dumps_of_cpu.used;

@@ -61,6 +61,8 @@ struct place {
 struct place code_find(struct code *code, const struct space *space, uint64_t address,
 		       bool in_kernel, int64_t ts, struct period *valid);
 
+bool code_is_unmapped(const struct code *code, struct place place);
+
 struct library *code_library(struct code *code);
 struct object *code_kernel(struct code *code);
 

@@ -100,6 +100,12 @@ name_id object_hole(struct object *object, uint64_t address, bool differs);
 /* The cause of such a hole and its cure, as a sentence that the caller frees; or NULL. */
 char *library_advice(struct library *library, name_id hole);
 
+/* NULL if it is no file, or was not found. */
+static inline Elf *object_file(const struct object *object)
+{
+	return object->elf;
+}
+
 /* The DWARF data, or NULL. Hold the library's lock to use it from several threads. */
 Dwarf *object_dwarf(struct object *object);
 

@@ -1,0 +1,50 @@
+/* A thread's registers and stack as a sample caught them, while they are unwound. */
+#ifndef DECODE_SAMPLES_REGISTERS_H
+#define DECODE_SAMPLES_REGISTERS_H
+
+#include "arch/arch.h"
+#include "base/bytes.h"
+
+enum { MAX_REGISTERS = 64 };
+
+struct registers {
+	uint64_t values[MAX_REGISTERS]; /* By DWARF number. */
+	uint64_t known;
+	uint64_t pc;
+	bool interrupted; /* `pc` is the next instruction to run, not a return address. */
+};
+
+struct stack_copy {
+	const struct abi *abi;
+	unsigned sp_register; /* Its DWARF number. */
+	uint64_t address;
+	struct bytes bytes;
+};
+
+/* How one step out of a frame went. */
+enum unwound { UNWOUND_CALLER, UNWOUND_OUTERMOST, UNWOUND_STUCK };
+
+static inline bool register_get(const struct registers *registers, uint64_t number, uint64_t *value)
+{
+	if (number >= MAX_REGISTERS || !(registers->known >> number & 1))
+		return false;
+	*value = registers->values[number];
+	return true;
+}
+
+static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= (uint64_t)1 << number;
+}
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *word)
+{
+	struct cursor at =
+		cursor_over(bytes_slice(stack->bytes, address - stack->address, UINT64_MAX));
+
+	*word = take_number(&at, stack->abi->word_size);
+	return !at.overrun;
+}
+
+#endif
