@@ -11,7 +11,7 @@
 enum { REQUESTS = 40, UNLUCKY_REQUEST = 25, PAGE = 4096, PAGES = 4 };
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static sem_t cleaning_wanted, cleaning_begun;
+static sem_t cleaning_wanted, cleaning_begun, lock_needed;
 static int requests[2], replies[2];
 
 static void compute(unsigned rounds)
@@ -33,7 +33,7 @@ static int await(int fd)
 	return read(fd, &byte, 1) == 1;
 }
 
-static void handle_request(void)
+static void handle_request(int number)
 {
 	HWTRACE_SCOPE("request");
 	char *scratch = mmap(NULL, PAGES * PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -42,6 +42,8 @@ static void handle_request(void)
 		err(1, "mmap");
 	for (int page = 0; page < PAGES; page++)
 		scratch[page * PAGE] = 1;
+	if (number == UNLUCKY_REQUEST)
+		sem_post(&lock_needed);
 	pthread_mutex_lock(&table_lock);
 	compute(40000);
 	pthread_mutex_unlock(&table_lock);
@@ -51,8 +53,8 @@ static void handle_request(void)
 static void *serve(void *unused)
 {
 	pthread_setname_np(pthread_self(), "server");
-	while (await(requests[0])) {
-		handle_request();
+	for (int number = 0; await(requests[0]); number++) {
+		handle_request(number);
 		pass(replies[1]);
 	}
 	return unused;
@@ -64,6 +66,8 @@ static void *clean(void *unused)
 	sem_wait(&cleaning_wanted);
 	pthread_mutex_lock(&table_lock);
 	sem_post(&cleaning_begun);
+	/* So that the two collide even on a busy machine. */
+	sem_wait(&lock_needed);
 	nanosleep(&(struct timespec){ .tv_nsec = 1500000 }, NULL);
 	pthread_mutex_unlock(&table_lock);
 	return unused;
@@ -74,7 +78,8 @@ int main(void)
 	pthread_t server, janitor;
 
 	if (pipe(requests) || pipe(replies) || sem_init(&cleaning_wanted, 0, 0) ||
-	    sem_init(&cleaning_begun, 0, 0) || pthread_create(&server, NULL, serve, NULL) ||
+	    sem_init(&cleaning_begun, 0, 0) || sem_init(&lock_needed, 0, 0) ||
+	    pthread_create(&server, NULL, serve, NULL) ||
 	    pthread_create(&janitor, NULL, clean, NULL))
 		err(1, "cannot start");
 	pthread_setname_np(pthread_self(), "client");
