@@ -10,6 +10,7 @@ PKG_CONFIG ?= pkg-config
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
+ARCHIVE := $(BUILD)/libhwtrace.a
 LAYERS := cli collect decode render arch timeline perfdata image base
 SOURCES := $(sort $(shell find $(wildcard $(LAYERS)) -name '*.c'))
 
@@ -44,7 +45,6 @@ LINK_LIBS = $(PACKAGE_LIBS) $(LIBRARIES) $(LDLIBS)
 
 BUILT_SOURCES := $(filter-out $(EXCLUDED_SOURCES),$(SOURCES))
 OBJECTS := $(BUILT_SOURCES:%.c=$(BUILD)/obj/%.o) $(GENERATED_SOURCES:.c=.o)
-ARCHIVE := $(BUILD)/libhwtrace.a
 
 .PHONY: all clean deps FORCE
 all: $(BUILD)/hwtrace
