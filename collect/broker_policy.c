@@ -99,7 +99,7 @@ static bool is_open_to(struct held_process process, uid_t user)
 	struct stat status;
 
 	for (int i = 0; i < REAL_EFFECTIVE_SAVED; i++)
-		if (status_number(process, "\nUid:", i) != user)
+		if (status_number(process, "\nUid:", i) != (long)user)
 			return false;
 	return !fstatat(process.folder, "status", &status, 0) && status.st_uid == user;
 }
