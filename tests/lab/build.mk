@@ -19,5 +19,13 @@ lab: all lab-deps
 test-lab: lab
 	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only none $(LAB_SUITES)
 
+$(BUILD)/workloads/%: tests/lab/workloads/%.c tests/lab/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) -O1 -g -o $@ $<
+
+# On real hardware: checks counts, and measures the cost of recording.
+hwcheck: all $(BUILD)/workloads/known $(BUILD)/workloads/paces
+	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/workloads:$$PATH" tests/lab/hwcheck
+
 # The guests' code and the plugins are built by the lab, with headers that the linter lacks.
 UNTIDY_SOURCES += $(shell find tests/lab -name '*.c')

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 Row = dict[str, object]
 
+LARGEST_FUNCTION = 1 << 20
+
 X86_EXCEPTIONS = {0: "divide_error", 1: "debug", 2: "nmi", 3: "int3", 6: "invalid_op",
                   13: "general_protection", 14: "page_fault"}
 X86_COMPAT_ENTRIES = ("asm_int80_emulation", "entry_INT80_compat", "entry_SYSENTER_compat")
@@ -54,9 +56,9 @@ class Kernel:
         return self.symbol(address).partition("+")[0]
 
     def symbol(self, address: int) -> str:
-        if address < self.starts[0]:
-            return "[unknown]" if address >> 63 else "[user]" if address else "-"
         start = self.starts[bisect.bisect(self.starts, address) - 1]
+        if not 0 <= address - start < LARGEST_FUNCTION:
+            return "[unknown]" if address >> 63 else "[user]" if address else "-"
         return self.names[start] + (f"+{address - start:#x}" if address > start else "")
 
     def perf_time(self, ticks: int) -> int:

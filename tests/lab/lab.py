@@ -24,7 +24,7 @@ import packages  # noqa: E402
 import support  # noqa: E402
 
 ARCHES = list(machine.ARCHES)
-PLAIN_BOOT = "mitigations=off"
+PLAIN_BOOT = "mitigations=off kpti=0"
 MITIGATED_BOOT = "pti=on spectre_v2=retpoline retbleed=unret kpti=1"
 WORKLOADS = machine.LAB / "workloads"
 COMPAT_FLAGS = ["-O1", "-m32", "-static", "-nostdlib", "-fno-pie", "-no-pie"]

@@ -1,4 +1,4 @@
-/* A workload whose kernel events can be counted by reading it.  Each phase is one function. */
+/* A workload whose kernel events can be counted by reading it. Each phase is one function. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <sched.h>
@@ -39,12 +39,15 @@ PHASE void phase_write(void)
 
 PHASE void phase_faults(void)
 {
-	volatile char *pages = mmap((void *)0x10000000, 256 * 4096, PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	size_t page = sysconf(_SC_PAGESIZE);
+	volatile char *pages =
+		mmap(NULL, 256 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	CHECK(pages != MAP_FAILED);
+	madvise((void *)pages, 256 * page, MADV_NOHUGEPAGE);
 	for (int i = 0; i < 256; i++)
-		pages[i * 4096] = 1;
-	munmap((void *)pages, 256 * 4096);
+		pages[i * page] = 1;
+	munmap((void *)pages, 256 * page);
 }
 
 /* 200 rounds: 200 writes and 200 reads on each side. */
@@ -77,7 +80,7 @@ PHASE void phase_sleep(void)
 
 PHASE void on_signal(int number)
 {
-	signals_seen++;
+	signals_seen += number == SIGUSR1;
 }
 
 PHASE void phase_signal(void)
