@@ -104,7 +104,7 @@ static void label_bar(const struct canvas *canvas, struct band band, const struc
 	snprintf(ink, sizeof ink, "fill=\"%s\"", bar->look->ink[THEME_LIGHT]);
 	canvas_text(canvas, x, baseline, room, ink, bar->name);
 	if (with_dur <= room) {
-		snprintf(ink, sizeof ink, "fill=\"%s\" opacity=\".7\"",
+		snprintf(ink, sizeof ink, "fill=\"%s\" opacity=\".8\"",
 			 bar->look->ink[THEME_LIGHT]);
 		canvas_text(canvas, x + needed + CHARACTER_WIDTH, baseline, room, ink, dur.text);
 	}

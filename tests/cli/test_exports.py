@@ -347,3 +347,13 @@ class RealTraces(support.TestCase):
         self.assertEqual(totals((name, dur) for cpu in range(4)
                                 for name, _, dur, _ in rows[f"CPU {cpu}"] if name in expected),
                          expected)
+
+    def test_the_calls_of_a_branch_trace_reach_sql_and_folded_stacks(self):
+        folder = support.lab_capture("x86", "known")
+        source = folder / "perf.data", "--symfs", folder / "symfs"
+        sql = "SELECT count(*) AS count, sum(self) AS self FROM calls WHERE name = 'fib'"
+        [fib] = json.loads(support.run("query", sql, *source, "--json").stdout)
+        stacks = re.findall(r"^.*;main((?:;fib)+) (\d+)$",
+                            support.run("decode", *source, "--format", "folded").stdout, re.M)
+        self.assertEqual((fib["count"], max(stack.count("fib") for stack, _ in stacks)), (1973, 15))
+        self.assertEqual(sum(int(weight) for _, weight in stacks), fib["self"])
