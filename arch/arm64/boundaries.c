@@ -102,15 +102,30 @@ static void show_thread(struct etm_follower *follower)
 	/* The idle task is never the traced one: that kernel does not write context IDs. */
 	if (tid <= TID_IDLE && follower->system->capture->follows_tasks)
 		tid = follower->presumed_thread;
-	if (tid != follower->shown_thread)
-		emit(follower, (struct edge){ .type = EDGE_SWITCH, .tid = tid });
+	if (tid == follower->shown_thread)
+		return;
+	emit(follower, (struct edge){ .type = EDGE_SWITCH, .tid = tid });
+	follower->unclassified = false;
 	follower->shown_thread = tid;
+}
+
+/* An entry that has come back without passing a system call's or an abort's code was a trap. */
+static void settle_unclassified(struct etm_follower *follower)
+{
+	if (follower->unclassified && follower->system->entries->knows_syscall_path)
+		emit(follower, (struct edge){ .type = EDGE_CLASSIFY,
+					      .flags = EDGE_IF_COOKIE | EDGE_IF_UNNAMED,
+					      .kind = KIND_FAULT,
+					      .name = name_of(follower, "trap"),
+					      .cookie = COOKIE_FROM_USER });
 }
 
 static void show_level(struct etm_follower *follower, unsigned level)
 {
 	enum etm_mode mode = level ? ETM_MODE_KERNEL : ETM_MODE_USER;
 
+	if (!level)
+		settle_unclassified(follower);
 	if (mode != follower->mode)
 		emit(follower, (struct edge){ .type = level ? EDGE_KERNEL : EDGE_USER });
 	set_mode(follower, mode);
@@ -227,12 +242,15 @@ static void enter_at_vector(struct etm_follower *follower, uint64_t address)
 	struct meaning meaning = meaning_of(types[slot], from_user);
 	bool has_symbols = follower->system->entries->by_address.used;
 
-	if (!slot)
-		meaning = (struct meaning){ KIND_KERNEL, has_symbols ? ""
-							 : from_user ? "el0_sync"
-								     : "el1_sync" };
-	if (from_user && follower->mode == ETM_MODE_KERNEL)
+	/* From user mode, system calls and faults share a vector. */
+	if (!slot && from_user)
+		meaning = (struct meaning){ KIND_KERNEL, has_symbols ? "" : "el0_sync" };
+	else if (!slot && !has_symbols)
+		meaning.name = "el1_sync";
+	if (from_user && follower->mode == ETM_MODE_KERNEL) {
+		settle_unclassified(follower);
 		emit_at_break(follower, (struct edge){ .type = EDGE_USER });
+	}
 	if (from_user)
 		forget_handlers(follower);
 	show_thread(follower);
@@ -263,11 +281,10 @@ static void classify_user_entry(struct etm_follower *follower, enum kind kind, n
 
 static void name_abort(struct etm_follower *follower, name_id name)
 {
-	if (follower->unclassified)
-		classify_user_entry(follower, KIND_FAULT, name);
-	else if (follower->system->scope == ETM_SCOPE_EDGES)
-		classify(follower, EDGE_IF_KIND | EDGE_IF_INNERMOST | EDGE_IF_UNNAMED, 0,
-			 KIND_KERNEL, name);
+	if (follower->system->unannounced_entries)
+		classify(follower, EDGE_IF_COOKIE | EDGE_IF_INNERMOST | EDGE_IF_UNNAMED,
+			 COOKIE_FROM_USER, KIND_FAULT, name);
+	follower->unclassified = false;
 	classify(follower, EDGE_IF_KIND | EDGE_IF_INNERMOST, 0, KIND_FAULT, name);
 }
 
@@ -409,7 +426,7 @@ static bool resumes_at_vector(const struct etm_follower *follower, uint64_t addr
 	    !etm_is_v4(follower->unit))
 		return false;
 	if (idmap_get(&system->vector_tables, address / TABLE_SIZE) ||
-	    etm_entry_at(system->entries, address).role == ETM_ROLE_VECTORS)
+	    etm_entry_at(system->entries, address - address % VECTOR_SIZE).role == ETM_ROLE_VECTORS)
 		return true;
 	return from_below && (follower->mode == ETM_MODE_USER ||
 			      (system->capture->scope == ETM_SCOPE_KERNEL &&
@@ -433,6 +450,7 @@ static bool resumes_seamlessly(struct etm_follower *follower)
 {
 	struct etm_system *system = follower->system;
 
+	system->filters_user_code |= follower->mode == ETM_MODE_USER;
 	if (follower->mode != ETM_MODE_KERNEL)
 		return false;
 	if (follower->entry.is_fresh) {
@@ -574,6 +592,7 @@ static void lose_track(struct etm_follower *follower)
 
 void etm_follow_stop(struct etm_follower *follower, uint64_t time, bool task_left)
 {
+	follower->system->filters_user_code |= follower->mode == ETM_MODE_USER;
 	pause_trace(follower, follower->system->capture->follows_tasks && task_left, time);
 	follower->presumed_thread = TID_UNKNOWN;
 	lose_track(follower);

@@ -13,8 +13,9 @@ struct etm_system {
 	enum etm_scope scope;
 
 	struct idmap vector_tables;
-	struct idmap asleep; /* Threads that were last seen in the kernel. */
-	bool saw_thread;     /* Without PID_IN_CONTEXTIDR, every context ID is 0. */
+	struct idmap asleep;	/* Threads that were last seen in the kernel. */
+	bool saw_thread;	/* Without PID_IN_CONTEXTIDR, every context ID is 0. */
+	bool filters_user_code; /* The trace has left user mode by no exception. */
 	uint64_t unannounced_entries, filtered_stretches;
 };
 

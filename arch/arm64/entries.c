@@ -70,6 +70,7 @@ static const struct known_function known_functions[] = {
 	{ "handle_softirqs", ETM_ROLE_SOFTIRQ_LOOP, "" },
 	{ "handle_untracked_irq", ETM_ROLE_IRQ_FLOW, "" },
 	{ "hrtimer_run_softirq", ETM_ROLE_SOFTIRQ, "hrtimer" },
+	{ "invoke_syscall", ETM_ROLE_SYSCALL_PATH, "" },
 	{ "irq_poll_softirq", ETM_ROLE_SOFTIRQ, "irq_poll" },
 	{ "net_rx_action", ETM_ROLE_SOFTIRQ, "net_rx" },
 	{ "net_tx_action", ETM_ROLE_SOFTIRQ, "net_tx" },
@@ -146,6 +147,7 @@ static void add_known(struct etm_entries *entries, const struct kernel_symbol *s
 
 	if (entry.role <= ETM_ROLE_SOFTIRQ)
 		to = step;
+	entries->knows_syscall_path |= entry.role == ETM_ROLE_SYSCALL_PATH;
 	if (entry.role == ETM_ROLE_VECTORS)
 		step = VECTOR_SIZE;
 	if (entry.role == ETM_ROLE_LAST_STEPS && kernel_symbol_is(symbol, "ret_to_kernel"))

@@ -39,7 +39,7 @@ struct etm_entries {
 	struct idmap by_address;
 	/* A bit for each address that may matter, and for some others. */
 	uint64_t *watched;
-	bool knows_last_steps;
+	bool knows_last_steps, knows_syscall_path;
 };
 
 void etm_entries_init(struct etm_entries *entries, const struct kernel *kernel,

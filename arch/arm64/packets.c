@@ -22,12 +22,12 @@ const uint32_t etm_atom_table[64] = {
 #define BOTH(...) { { __VA_ARGS__ }, { __VA_ARGS__ } }
 
 const struct etm_address_form etm_address_forms[ETM_ADDRESS_HEADERS][2] = {
-	[0x0] = BOTH(.keep = ~0ull, .slot = 0),
-	[0x1] = BOTH(.keep = ~0ull, .slot = 1),
-	[0x2] = BOTH(.keep = ~0ull, .slot = 2),
-	[0x5] = { { .keep = ~0x1ffull, .low = 0x7f },
-		  { .keep = ~0x1ffffull, .middle = 0xff00, .low = 0x7f } },
-	[0xa] = BOTH(.keep = ~0xffffffffull, .high = 0xffff0000, .middle = 0x7f00, .low = 0x7f),
+	[0x0] = BOTH(.keep[0] = ~0ull),
+	[0x1] = BOTH(.keep[1] = ~0ull),
+	[0x2] = BOTH(.keep[2] = ~0ull),
+	[0x5] = { { .keep[0] = ~0x1ffull, .low = 0x7f },
+		  { .keep[0] = ~0x1ffffull, .middle = 0xff00, .low = 0x7f } },
+	[0xa] = BOTH(.keep[0] = ~0xffffffffull, .high = 0xffff0000, .middle = 0x7f00, .low = 0x7f),
 	[0xd] = BOTH(.high = ~0xffffull, .middle = 0x7f00, .low = 0x7f),
 };
 

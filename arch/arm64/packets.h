@@ -98,14 +98,13 @@ static inline bool etm_thread_is_in_vmid(const struct etm_unit *unit)
 /* By header, less ETM_FIRST_ATOM_HEADER: a 1, then each outcome from the oldest, 1 for taken. */
 extern const uint32_t etm_atom_table[64];
 
-/* How an address packet for A64 code changes an earlier address. */
+/* How an address packet for A64 code makes an address. */
 struct etm_address_form {
-	uint64_t keep;	 /* Bits of the earlier address. */
-	uint64_t high;	 /* Bits of the payload that stand in place. */
-	uint32_t middle; /* Bits of the payload that move up by one. */
-	uint8_t low;	 /* Bits of the payload that move up by two. */
-	uint8_t slot;	 /* Of the earlier address. */
-};
+	uint64_t keep[3]; /* Bits of each earlier address. */
+	uint64_t high;	  /* Bits of the payload that stand in place. */
+	uint64_t middle;  /* Bits of the payload that move up by one. */
+	uint64_t low;	  /* Bits of the payload that move up by two. */
+} __attribute__((aligned(64)));
 
 enum { ETM_ADDRESS_HEADERS = 16 };
 
@@ -122,7 +121,9 @@ static inline const uint8_t *etm_parse_address(struct etm_history *history, cons
 	const struct etm_address_form *form =
 		&etm_address_forms[header - ETM_FIRST_ADDRESS_HEADER][more];
 	uint64_t payload = load_u64(at + 1);
-	uint64_t address = (history->addresses[form->slot] & form->keep) | (payload & form->high) |
+	uint64_t address = (history->addresses[0] & form->keep[0]) |
+			   (history->addresses[1] & form->keep[1]) |
+			   (history->addresses[2] & form->keep[2]) | (payload & form->high) |
 			   (payload & form->middle) << 1 | (payload & form->low) << 2;
 
 	history->addresses[2] = history->addresses[1];

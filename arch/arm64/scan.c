@@ -67,7 +67,8 @@ static void add_target(struct etm_collector *collector, uint64_t address, uint32
 	if (watched || collector->wants_address || collector->wants_every_address)
 		add_event(collector, ETM_EVENT_ADDRESS, offset, address, 0);
 	collector->wants_address =
-		watched && etm_entry_at(collector->entries, address).role == ETM_ROLE_LAST_STEPS;
+		watched && collector->finds_returns &&
+		etm_entry_at(collector->entries, address).role == ETM_ROLE_LAST_STEPS;
 }
 
 static void add_address(struct etm_collector *collector, const struct etm_packet *packet,
@@ -146,29 +147,32 @@ void etm_collect(struct etm_collector *collector, const struct etm_packet *packe
  * Nearly all of a trace is atoms, addresses that do not matter, and timestamps. Returns the first
  * packet that is something else, or a place near `end`.
  */
-static const uint8_t *skim(struct etm_collector *collector, struct etm_history *history,
+static const uint8_t *skim(struct etm_collector *collector, struct etm_history *kept,
 			   const uint8_t *start, const uint8_t *at, const uint8_t *end)
 {
 	enum { LONGEST_STEP = 8 + 10 };
 	const uint64_t *watched = collector->entries->watched;
 
+	struct etm_history history = *kept; /* A copy can stay in registers. */
+
 	while (end - at >= LONGEST_STEP) {
 		const uint8_t *packet = at += etm_count_atoms(at);
 
 		if (etm_address_sizes[*at]) {
-			at = etm_parse_address(history, at);
-			if (!etm_is_watched(watched, history->addresses[0]))
+			at = etm_parse_address(&history, at);
+			if (!etm_is_watched(watched, history.addresses[0]))
 				continue;
-			add_target(collector, history->addresses[0], packet - start);
+			add_target(collector, history.addresses[0], packet - start);
 			if (collector->wants_address)
 				break;
 		} else if (*at == ETM_PLAIN_TIMESTAMP_HEADER) {
-			at = etm_parse_time(history, at);
-			add_timestamp(collector, packet - start, history->timestamp, 0);
+			at = etm_parse_time(&history, at);
+			add_timestamp(collector, packet - start, history.timestamp, 0);
 		} else if (*at < ETM_FIRST_ATOM_HEADER) {
 			break;
 		}
 	}
+	*kept = history;
 	return at;
 }
 

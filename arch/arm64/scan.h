@@ -35,10 +35,11 @@ struct etm_event {
 
 typedef VEC(struct etm_event) etm_event_list;
 
-/* Turns packets into events, for either engine. Set the first three fields, and zero the rest. */
+/* Turns packets into events, for either engine. Set the first four fields, and zero the rest. */
 struct etm_collector {
 	etm_event_list *events;
 	const struct etm_entries *entries;
+	bool finds_returns; /* For ETE, which has no packet for them. */
 	bool wants_every_address;
 
 	bool wants_address, wants_atoms;

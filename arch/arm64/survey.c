@@ -10,6 +10,9 @@
 /* Bad bytes can pass for packets for a while, so this much before a bad packet is not trusted. */
 enum { DAMAGE_REACH = 64 };
 
+/* A thread that exits has its trace stopped, and is reported within this time. */
+enum { EXIT_DELAY_NS = 1000000 };
+
 static const char damaged[] = "damaged trace";
 
 struct lane {
@@ -38,7 +41,7 @@ struct survey {
 	const struct etm_piece *pieces;
 	VEC(etm_event_list) events; /* For each piece of the round. */
 
-	size_t switches_seen;
+	size_t switches_seen, tasks_seen;
 	struct idmap off_cpu; /* By thread. */
 
 	uint64_t first_timestamp;
@@ -65,6 +68,7 @@ static struct etm_collector collector_for(const struct survey *survey, size_t in
 	return (struct etm_collector){
 		.events = &survey->events.items[index],
 		.entries = entries,
+		.finds_returns = unit_of(survey, &survey->pieces[index])->protocol == ETM_ETE,
 		.wants_every_address =
 			etm_follows_every_address(entries, unit_of(survey, &survey->pieces[index])),
 	};
@@ -261,6 +265,14 @@ static bool has_left_cpu(struct survey *survey, const struct lane *lane,
 		if (half->time > fragment->time)
 			break;
 		idmap_put(&survey->off_cpu, (uint32_t)half->tid, half->out);
+	}
+	for (; survey->tasks_seen < sideband->tasks.count; survey->tasks_seen++) {
+		const struct perf_task *task = &sideband->tasks.items[survey->tasks_seen];
+
+		if (task->time - MIN(task->time, EXIT_DELAY_NS) > fragment->time)
+			break;
+		if (task->type == PERF_RECORD_EXIT)
+			idmap_put(&survey->off_cpu, (uint32_t)task->tid, 1);
 	}
 	if (idmap_get(&survey->off_cpu, (uint32_t)follower->shown_thread))
 		return true;

@@ -191,25 +191,27 @@ void etm_walk_finish(struct etm_walk *walk)
 /* ---- The tuned engine ---- */
 
 /* Atoms, plain addresses and timestamps. Returns the first other packet, or a place near `end`. */
-static const uint8_t *run(struct etm_walk *walk, struct etm_history *history, const uint8_t *at,
+static const uint8_t *run(struct etm_walk *walk, struct etm_history *kept, const uint8_t *at,
 			  const uint8_t *end)
 {
 	enum { LONGEST_PACKET = 10 };
 	struct flow *flow = walk->flow;
+	struct etm_history history = *kept;
 
 	while (end - at >= LONGEST_PACKET) {
 		if (*at >= ETM_FIRST_ATOM_HEADER) {
 			flow_outcomes(flow, etm_atom_table[*at++ - ETM_FIRST_ATOM_HEADER]);
 		} else if (etm_address_sizes[*at]) {
-			at = etm_parse_address(history, at);
-			flow_target(flow, history->addresses[0]);
+			at = etm_parse_address(&history, at);
+			flow_target(flow, history.addresses[0]);
 		} else if (*at == ETM_PLAIN_TIMESTAMP_HEADER) {
-			at = etm_parse_time(history, at);
-			on_timestamp(walk, history->timestamp, 0);
+			at = etm_parse_time(&history, at);
+			on_timestamp(walk, history.timestamp, 0);
 		} else {
 			break;
 		}
 	}
+	*kept = history;
 	return at;
 }
 
