@@ -203,6 +203,6 @@ void session_disarm(struct session *session)
 	core->notes_printed = 0;
 	core->wake_interval = 0;
 	session->aux_size = 0;
-	session->wakers_known = session->has_ptwrite = false;
+	session->wakers_known = session->holders_known = session->has_ptwrite = false;
 	session->target.child_environment.bytes.count = 0;
 }

@@ -2,57 +2,11 @@
 
 #include "collect/describe.h"
 
-/* A thread's last steps come after its EXIT record. */
-enum { EXIT_GRACE_NS = 10000000 };
-
-bool contents_follows(uint32_t type)
-{
-	return type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM;
-}
-
-void contents_follow(struct session *session, const struct live_record *record)
-{
-	struct session_core *core = session->core;
-	uint32_t tid = record->type == PERF_RECORD_COMM ? load_u32(record->body.data + sizeof tid)
-							: (uint32_t)live_record_task(record).tid;
-	/* Never 0, and later news is greater. */
-	uint64_t news = (record->time + 1) << 1 | (record->type != PERF_RECORD_EXIT);
-
-	if (session->target.kind == TARGET_CPUS)
-		return;
-	/* A command's first record is the COMM of its exec; until then, it was hwtrace. */
-	if (session->target.kind == TARGET_COMMAND)
-		core->traced_since = MIN(core->traced_since, record->time);
-	if (news > idmap_get(&core->traced, tid))
-		idmap_put(&core->traced, tid, news);
-}
-
-static bool is_traced(const struct session *session, int tid, uint64_t time)
-{
-	uint64_t news = idmap_get(&session->core->traced, (uint32_t)tid);
-
-	return news && time >= session->core->traced_since &&
-	       ((news & 1) || time < (news >> 1) + EXIT_GRACE_NS);
-}
-
-static bool concerns_target(const struct session *session, const struct live_record *sample)
-{
-	size_t field = sample->event ? sample->event->request.thread_field : 0;
-
-	if (!field || is_traced(session, sample->tid, sample->time))
-		return true;
-
-	struct bytes other = bytes_slice(live_record_raw(sample), field, sizeof(int));
-
-	return other.size == sizeof(int) &&
-	       is_traced(session, (int)load_u32(other.data), sample->time);
-}
-
 void contents_add(struct session *session, struct recording *recording,
 		  const struct live_record *record)
 {
 	if (record->type == PERF_RECORD_SAMPLE) {
-		if (concerns_target(session, record))
+		if (traced_keeps(&session->core->traced, record))
 			perf_write(&recording->data, record->whole);
 		return;
 	}
@@ -76,8 +30,7 @@ static void add_outset(struct session *session, struct recording *recording)
 		struct live_record record =
 			events_parse(&session->events, take_bytes(&cursor, size));
 
-		if (contents_follows(record.type))
-			contents_follow(session, &record);
+		traced_follow(&session->core->traced, &record);
 		contents_add(session, recording, &record);
 	}
 	packer_free(&outset);
@@ -102,8 +55,7 @@ int contents_begin(struct session *session, struct recording *recording, struct 
 {
 	session->lost_records = session->trace_gaps = session->other_bytes = 0;
 	session->core->notes_kept = 0;
-	session->core->traced_since = session->target.kind == TARGET_COMMAND ? UINT64_MAX : 0;
-	idmap_free(&session->core->traced);
+	traced_reset(&session->core->traced, session->target.kind);
 	describe_session(session, recording);
 	VEC_EACH(active, session->core->hooks)
 		if (active->hook->begin && active->hook->begin(active->state, recording, err))

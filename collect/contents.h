@@ -11,13 +11,6 @@ int contents_begin(struct session *session, struct recording *recording, struct 
 void contents_add(struct session *session, struct recording *recording,
 		  const struct live_record *record);
 
-/*
- * Learns which threads are traced, from the types of record that contents_follows. A thread's first
- * such record must come here before its wake-ups are added.
- */
-bool contents_follows(uint32_t type);
-void contents_follow(struct session *session, const struct live_record *record);
-
 /* Lets the source and the hooks write what they hold, and flushes. */
 int contents_save(struct session *session, struct recording *recording, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "collect/history.h"
 #include "collect/kernel_copy.h"
 #include "collect/session.h"
+#include "collect/traced.h"
 
 struct active_hook {
 	const struct record_hook *hook;
@@ -27,8 +28,7 @@ struct session_core {
 	struct buffers buffers;
 	struct history history; /* When streaming, it holds just the tasks at the start. */
 	struct kernel_copy kernel;
-	struct idmap traced; /* The last that is known of each thread's birth or death. */
-	uint64_t traced_since;
+	struct traced traced;
 	uint64_t round_end; /* The size of the file after its last round. */
 	struct record_space space;
 };

@@ -43,6 +43,8 @@ static void write_info(const struct session *session, struct recording *recordin
 		recording_info(recording, "pid", "%d", target->pid);
 	recording_info(recording, "cpus", "%s", cpus);
 	recording_info(recording, "wakers", "%s", session->wakers_known ? "known" : "unknown");
+	if (session->holders_known)
+		recording_info(recording, "holders", "known");
 	free(cpus);
 }
 

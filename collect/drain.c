@@ -68,10 +68,10 @@ static void look_ahead(struct session *session)
 
 		for (struct bytes whole;
 		     (whole = ring_take(ring, &ring->scanned, head, &core->space)).size;) {
-			if (contents_follows(load_u32(whole.data))) {
+			if (traced_follows(load_u32(whole.data))) {
 				struct live_record record = events_parse(&session->events, whole);
 
-				contents_follow(session, &record);
+				traced_follow(&core->traced, &record);
 			}
 		}
 	}
@@ -185,8 +185,7 @@ static void dump_history(struct session *session, struct recording *recording)
 		struct live_record record = events_parse(
 			&session->events, (struct bytes){ (*kept)->bytes, (*kept)->size });
 
-		if (contents_follows(record.type))
-			contents_follow(session, &record);
+		traced_follow(&session->core->traced, &record);
 		contents_add(session, recording, &record);
 	}
 }

@@ -21,6 +21,9 @@ static void complete_attr(const struct events *events, struct event *event)
 
 	attr->size = sizeof *attr;
 	attr->sample_type |= COMMON_SAMPLE_TYPE;
+	/* perf script shows a trace's addresses only if every event beside it has one. */
+	if (events->perf_clock)
+		attr->sample_type |= PERF_SAMPLE_IP;
 	attr->sample_id_all = 1;
 	if (!attr->sample_period)
 		attr->sample_period = 1;

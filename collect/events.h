@@ -37,6 +37,9 @@ struct event_request {
 	 * are then kept only if that thread, or the one that was running, is traced.
 	 */
 	uint16_t thread_field;
+	/* For sched_switch: its prev_state. Others' switches are kept while a traced thread waits.
+	 */
+	uint16_t state_field;
 	/* Called for each record, soon after it was written if attr.wakeup_events is 1. */
 	void (*watch)(void *context, const struct live_record *record);
 	/* Called for each descriptor as it is opened. Returns 0, or -1 with errno set. */
@@ -59,7 +62,7 @@ struct events {
 	struct gateway *gateway;
 	struct target *target;
 	bool overwrite;	 /* ROUTE_TRACE is a flight recorder. */
-	bool perf_clock; /* Times are on perf's own clock, not CLOCK_MONOTONIC. */
+	bool perf_clock; /* For a trace unit: times are on perf's clock, not CLOCK_MONOTONIC. */
 
 	VEC(struct event *) all; /* They are enabled in this order, and disabled in reverse. */
 	struct idmap by_id;

@@ -20,21 +20,24 @@ int scheduler_add_switches(struct session *session, struct error *err)
 }
 
 /* An event that follows a thread never fires when another thread is the one that acts on it. */
-static bool add_for_all_threads(struct session *session, const char *name, const char *field,
-				struct error *err)
+static bool add_for_all_threads(struct session *session, const char *name, const char *thread_field,
+				const char *state_field, struct error *err)
 {
+	struct gateway *gateway = session->events.gateway;
 	struct event_request request = { .name = name, .reach = REACH_CPUS };
 
-	if (tracepoint_resolve(session->events.gateway, &request, err))
+	if (tracepoint_resolve(gateway, &request, err))
 		return false;
 	if (session->target.kind != TARGET_CPUS) {
-		int offset = tracepoint_field(session->events.gateway, name, field);
+		int thread = tracepoint_field(gateway, name, thread_field);
+		int state = state_field ? tracepoint_field(gateway, name, state_field) : 0;
 
-		if (offset <= 0) {
-			error_set(err, ENOENT, "this kernel's %s has no field '%s'", name, field);
+		if (thread <= 0 || state < 0) {
+			error_set(err, ENOENT, "this kernel's %s has an unknown format", name);
 			return false;
 		}
-		request.thread_field = (uint16_t)offset;
+		request.thread_field = (uint16_t)thread;
+		request.state_field = (uint16_t)state;
 	}
 	return events_add(&session->events, &request, err);
 }
@@ -48,8 +51,8 @@ void scheduler_add_wakeups(struct session *session, struct error *why_not)
 		return;
 	}
 	session->wakers_known =
-		add_for_all_threads(session, "sched:sched_waking", "pid", why_not) &&
-		add_for_all_threads(session, "sched:sched_wakeup_new", "pid", why_not);
+		add_for_all_threads(session, "sched:sched_waking", "pid", NULL, why_not) &&
+		add_for_all_threads(session, "sched:sched_wakeup_new", "pid", NULL, why_not);
 }
 
 void scheduler_add_reasons(struct session *session)
@@ -58,7 +61,8 @@ void scheduler_add_reasons(struct session *session)
 	struct error ignored;
 
 	if (session->wakers_known)
-		add_for_all_threads(session, own.name, "next_pid", &ignored);
+		session->holders_known =
+			add_for_all_threads(session, own.name, "next_pid", "prev_state", &ignored);
 	else if (gateway_has_host_pids(session->events.gateway))
 		tracepoint_add(&session->events, own, &ignored);
 }

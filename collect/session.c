@@ -31,7 +31,7 @@ void session_free(struct session *session)
 	target_close(&session->target);
 	history_free(&core->history);
 	kernel_copy_free(&core->kernel);
-	idmap_free(&core->traced);
+	traced_reset(&core->traced, TARGET_CPUS);
 	free(core->trigger);
 	free(core);
 	free(session);

@@ -52,7 +52,8 @@ struct session {
 	const char *source;
 	enum scope scope;
 	bool wakers_known;
-	bool has_ptwrite; /* The trace holds what the target's PTWRITE instructions write. */
+	bool holders_known; /* Who had the CPU while a traced thread waited for it. */
+	bool has_ptwrite;   /* The trace holds what the target's PTWRITE instructions write. */
 	uint64_t data_size, aux_size; /* The buffers that it would like for each CPU. */
 
 	/* Any part may set or add to these, which the closing line reports. */

@@ -54,8 +54,6 @@ static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
 		.has_aux = true,
 	};
 
-	/* perf makes its samples of the trace in this event's layout. */
-	request.attr.sample_type = PERF_SAMPLE_IP;
 	unit->event = events_add(&unit->session->events, &request, err);
 	if (!unit->event && err->errnum == EBUSY)
 		return error_set(err, EBUSY, "%s is busy: %s", unit->recorder->title,

@@ -137,7 +137,7 @@ class Commands(RecordCase):
         self.resume(recorder)
         self.finish(recorder)
         pid = info(self.out)["pid"]
-        lines = [line for line in perf_script(self.out).splitlines() if "sched:" in line]
+        lines = [line for line in perf_script(self.out).splitlines() if "sched:sched_wak" in line]
         self.assertTrue(any(re.search(rf"sched_waking: .* pid={pid} ", line) for line in lines))
         self.assertEqual([line for line in lines if not re.search(rf"\b{pid}\b", line)], [])
 
