@@ -148,6 +148,8 @@ static const struct flag ring_flags[] = {
 	  OPTION(regions) },
 	{ "no-marks", 0, NULL, "leave out the marks that programs make", flag_true,
 	  OPTION(no_marks) },
+	{ "atrace", 0, NULL, "also record what programs write to trace_marker", flag_true,
+	  OPTION(atrace) },
 	{ 0 },
 };
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "collect/core.h"
+#include "collect/describe.h"
 #include "collect/record.h"
 #include "collect/trace_unit.h"
 #include "collect_registry.h"
@@ -125,6 +126,19 @@ static int map_buffers(struct session *session, struct error *err)
 	return 0;
 }
 
+static void note_unused_options(struct session *session)
+{
+	const struct record_options *options = session->options;
+	enum scope scope = options->scope.scope;
+
+	if (scope == SCOPE_KERNEL || scope == SCOPE_EDGES)
+		session_note(session, "--scope %s needs a trace unit, and has no effect here",
+			     scope_names[scope]);
+	if (options->resolution || options->sink)
+		session_note(session, "--%s needs a trace unit, and has no effect here",
+			     options->sink ? "sink" : "resolution");
+}
+
 static enum outcome try_source(struct session *session, const struct candidate *candidate,
 			       struct error *err)
 {
@@ -135,6 +149,8 @@ static enum outcome try_source(struct session *session, const struct candidate *
 	session->events.perf_clock = candidate->unit != NULL;
 	if (open_hook(session, candidate->hook, err) || open_sideband(session, err))
 		return SOURCE_FAILED;
+	if (!candidate->unit)
+		note_unused_options(session);
 	for (const struct record_hook *const *hook = hooks; *hook; hook++)
 		if (open_hook(session, *hook, err))
 			return HOOK_FAILED;

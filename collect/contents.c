@@ -2,15 +2,30 @@
 
 #include "collect/describe.h"
 
+/* The kernel ends a thread's events in the middle of such an exec, before anything is mapped. */
+static void notice_privileged_exec(struct session *session, const struct live_record *record)
+{
+	bool exec = record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
+
+	if (record->type == PERF_RECORD_EXIT && session->target.kind != TARGET_CPUS &&
+	    live_record_task(record).tid == session->core->just_ran_exec)
+		session_note(session,
+			     "a program that gains privileges, as sudo does, was not traced, nor "
+			     "were its children; put sudo before hwtrace instead, or use -a");
+	session->core->just_ran_exec = exec ? record->tid : 0;
+}
+
 void contents_add(struct session *session, struct recording *recording,
 		  const struct live_record *record)
 {
-	if (record->type == PERF_RECORD_SAMPLE) {
-		if (traced_keeps(&session->core->traced, record))
-			perf_write(&recording->data, record->whole);
+	bool sample = record->type == PERF_RECORD_SAMPLE;
+
+	if (sample && !traced_keeps(&session->core->traced, record))
 		return;
-	}
 	perf_write(&recording->data, record->whole);
+	if (sample && !(record->event && record->event->request.attr.sample_stack_user))
+		return;
+	notice_privileged_exec(session, record);
 	if (record->type == PERF_RECORD_LOST && record->body.size >= 2 * sizeof(uint64_t))
 		session->lost_records += load_u64(record->body.data + sizeof(uint64_t));
 	VEC_EACH(active, session->core->hooks)

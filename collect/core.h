@@ -29,6 +29,7 @@ struct session_core {
 	struct history history; /* When streaming, it holds just the tasks at the start. */
 	struct kernel_copy kernel;
 	struct traced traced;
+	int just_ran_exec;  /* The thread, if that is what the last record said; else 0. */
 	uint64_t round_end; /* The size of the file after its last round. */
 	struct record_space space;
 };

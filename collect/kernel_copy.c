@@ -133,28 +133,45 @@ static struct ranges code_ranges(const struct kernel_copy *copy)
 	return found;
 }
 
-/* Cuts each range to the first segment of /proc/kcore that holds its start, or drops it. */
+/* The first piece of `range` that /proc/kcore has; an empty one if there is none. */
+static struct range first_piece(struct range range, const Elf64_Phdr *segments, size_t count)
+{
+	struct range piece = { range.end, range.end, 0 };
+
+	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+		uint64_t start = MAX(range.start, segment->p_vaddr),
+			 into = start - segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && start < piece.start && into < segment->p_filesz)
+			piece = (struct range){
+				start, start + MIN(range.end - start, segment->p_filesz - into),
+				segment->p_offset + into
+			};
+	}
+	return piece;
+}
+
+/* Replaces the ranges by their pieces: modules can lie right beside the kernel, in another segment.
+ */
 static void locate(struct ranges *ranges, int kcore, const Elf64_Ehdr *header)
 {
-	size_t count = MIN(header->e_phnum, MAX_SEGMENTS), kept = 0;
+	size_t count = MIN(header->e_phnum, MAX_SEGMENTS);
 	Elf64_Phdr *segments = xcalloc(count, sizeof *segments);
+	struct ranges pieces = { 0 };
 
 	if (pread(kcore, segments, count * sizeof *segments, (off_t)header->e_phoff) < 0)
 		count = 0;
 	VEC_EACH(range, ranges->all) {
-		for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
-			uint64_t into = range->start - segment->p_vaddr;
+		while (range->start < range->end) {
+			struct range piece = first_piece(*range, segments, count);
 
-			if (segment->p_type != PT_LOAD || into >= segment->p_filesz)
-				continue;
-			range->end = range->start +
-				     MIN(range->end - range->start, segment->p_filesz - into);
-			range->offset = segment->p_offset + into;
-			ranges->all.items[kept++] = *range;
-			break;
+			if (piece.start < piece.end)
+				VEC_PUSH(pieces.all, piece);
+			range->start = piece.end;
 		}
 	}
-	ranges->all.count = kept;
+	VEC_FREE(ranges->all);
+	*ranges = pieces;
 	free(segments);
 }
 

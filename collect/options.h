@@ -37,7 +37,7 @@ struct record_options {
 	uint64_t ring_size; /* For each CPU; 0 when streaming. */
 	struct text_list triggers, regions;
 	unsigned dumps; /* How many triggers may fire; 0 means 1. */
-	bool no_marks;
+	bool no_marks, atrace;
 };
 
 #endif

@@ -18,7 +18,9 @@ void probe_source(struct probe *probe, const char *source, struct scope_choice s
 		       !session_arm(session, &probe->why_not);
 	probe->from_trace_unit = session->core->unit;
 	probe->scope = session->scope;
-	probe->buffer_size = sizes->aux ? sizes->aux : sizes->records;
+	probe->buffer_size = sizes->aux				   ? sizes->aux
+			     : sizes->records < session->data_size ? sizes->records
+								   : session_buffer_size(session);
 	VEC_EACH(note, session->core->notes)
 		VEC_PUSH(probe->notes, xstrdup(*note));
 	session_free(session);

@@ -1,24 +1,18 @@
 #include "collect/record.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
+#include <sched.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/log.h"
-#include "base/units.h"
+#include "collect/announce.h"
 #include "collect/contents.h"
 #include "collect/drain.h"
 #include "collect/procfs.h"
 #include "collect/waiter.h"
 
 /* A recorder that is killed loses no more than this much of what the kernel had handed over. */
-#define FLUSH_INTERVAL_NS ((int64_t)250000000)
-/* How long an interrupted command may take to end before it is terminated. */
-#define GRACE_NS ((int64_t)2000000000)
+#define FLUSH_INTERVAL_NS ((int64_t)100000000)
 
 enum ending { GOING_ON, TARGET_ENDED, TIME_UP, INTERRUPTED, ALL_CAUGHT, FAILED };
 
@@ -26,42 +20,12 @@ struct run {
 	struct session *session;
 	struct waiter waiter;
 	char *first_path;
-	struct recording *recording; /* The one that is being written, or the first dump's. */
+	struct recording *recording; /* The one that is being written, or the last dump. */
 	int ready_fd;
 	int64_t started;
 	unsigned dumps, caught;
 	struct news interruption;
 };
-
-/* A FIFO is opened now, so that its reader sees it close if tracing never starts. */
-static int prepare_ready(struct run *run, struct error *err)
-{
-	const char *path = run->session->options->ready;
-	struct stat status;
-
-	if (!path || stat(path, &status))
-		return 0;
-	run->ready_fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
-	return run->ready_fd < 0 ? error_set(err, errno, "cannot write %s: %m", path) : 0;
-}
-
-static void announce(struct run *run)
-{
-	const struct record_options *options = run->session->options;
-
-	if (options->ready && run->ready_fd < 0)
-		run->ready_fd = open(options->ready, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-	if (options->ready && dprintf(run->ready_fd, "%d\n", getpid()) < 0)
-		log_note("cannot write %s: %s", options->ready, strerror(errno));
-	if (run->ready_fd >= 0)
-		close(run->ready_fd);
-	run->ready_fd = -1;
-	if (options->ring_size && !options->command)
-		log_note("tracing; 'kill -USR2 %d' saves the ring, and Ctrl-C saves it and stops",
-			 getpid());
-	else if (!options->command && !options->duration)
-		log_note("tracing; press Ctrl-C to stop");
-}
 
 /* There is a descriptor for each event, thread and CPU. The command keeps its own limit. */
 static void allow_many_descriptors(void)
@@ -72,6 +36,20 @@ static void allow_many_descriptors(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
+}
+
+/* Those who trace a few CPUs want them undisturbed. The command keeps its own affinity. */
+static void leave_traced_cpus(const struct target *target)
+{
+	cpu_set_t allowed;
+
+	if (target->kind != TARGET_CPUS || sched_getaffinity(0, sizeof allowed, &allowed))
+		return;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (cpu_list_has(&target->cpus, cpu))
+			CPU_CLR(cpu, &allowed);
+	if (CPU_COUNT(&allowed))
+		sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 static void read_tasks(struct session *session)
@@ -113,12 +91,14 @@ static int prepare(struct run *run, struct error *err)
 {
 	struct session *session = run->session;
 
-	if (prepare_ready(run, err) || waiter_open(&run->waiter, err) ||
+	if (announce_prepare(session->options, &run->ready_fd, err) ||
+	    waiter_open(&run->waiter, err) ||
 	    target_open(&session->target, session->options, &run->waiter.inherited_mask, err) ||
 	    !(run->recording = recording_create(session->options->output, err)))
 		return -1;
 	run->first_path = xstrdup(run->recording->path);
 	allow_many_descriptors();
+	leave_traced_cpus(&session->target);
 	if (session_arm(session, err))
 		return -1;
 	enable_stage(session, STAGE_STATE);
@@ -126,8 +106,12 @@ static int prepare(struct run *run, struct error *err)
 	VEC_EACH(active, session->core->hooks)
 		if (active->hook->start && active->hook->start(active->state, err))
 			return -1;
-	if (session->events.overwrite)
+	if (session->events.overwrite) {
+		/* It has shown that a dump can be written, and would be litter after a kill. */
+		recording_close(run->recording);
+		run->recording = NULL;
 		return 0;
+	}
 	session_wake_every(session, FLUSH_INTERVAL_NS);
 	return contents_begin(session, run->recording, err);
 }
@@ -145,58 +129,8 @@ static int go_live(struct run *run, struct error *err)
 		return -1;
 	if (!session->events.overwrite && recording_publish(run->recording, err))
 		return -1;
-	announce(run);
+	announce_start(session->options, &run->ready_fd);
 	return 0;
-}
-
-/* The caller frees it. */
-static char *loss_text(const struct session *session)
-{
-	const char *fix = session->events.overwrite ? "" : " (try a larger --buffer-size)";
-
-	if (session->trace_gaps && session->lost_records)
-		return xasprintf("%s gaps in the trace and %s records lost%s",
-				 count_text(session->trace_gaps).text,
-				 count_text(session->lost_records).text, fix);
-	if (session->trace_gaps)
-		return xasprintf("%s gaps in the trace%s", count_text(session->trace_gaps).text,
-				 fix);
-	if (session->lost_records)
-		return xasprintf("%s records lost%s", count_text(session->lost_records).text, fix);
-	return xstrdup("nothing lost");
-}
-
-/* The word as a shell wants it. The caller frees it. */
-static char *shell_word(const char *word)
-{
-	struct packer quoted = { 0 };
-
-	if (!word[strcspn(word, " \t\n!\"#$&'()*;<>?[\\]`{|}~")])
-		return xstrdup(word);
-	pack_bytes(&quoted, "'", 1);
-	for (; *word; word++)
-		pack_bytes(&quoted, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-	pack_padded_text(&quoted, "'");
-	return (char *)quoted.bytes.items;
-}
-
-/* `reason` is NULL unless the recording is a dump. */
-static void print_closing_line(struct run *run, int64_t stopped, const char *reason)
-{
-	struct session *session = run->session;
-	const struct recording *recording = run->recording;
-	struct short_text time = duration_text(stopped - run->started);
-	char *loss = loss_text(session), *path = shell_word(recording->path);
-	char *what = reason ? xasprintf("saved the ring after %s (%s)", time.text, reason)
-			    : xasprintf("recorded %s", time.text);
-
-	session_print_notes(session);
-	log_note("%s: %s from the %s source, %s; next: hwtrace view %s", what,
-		 size_text(recording->data.size + session->other_bytes).text, session->source, loss,
-		 path);
-	free(what);
-	free(path);
-	free(loss);
 }
 
 /* The rings must be paused. They go on as soon as they are copied, if `resume` says so. */
@@ -204,14 +138,12 @@ static int dump(struct run *run, const char *reason, bool resume, struct error *
 {
 	struct session *session = run->session;
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	char *path = run->dumps++ ? xasprintf("%s.%u", run->first_path, run->dumps)
+				  : xstrdup(run->first_path);
 
-	if (run->dumps++) {
-		char *path = xasprintf("%s.%u", run->first_path, run->dumps);
-
-		recording_close(run->recording);
-		run->recording = recording_create(path, err);
-		free(path);
-	}
+	recording_close(run->recording);
+	run->recording = recording_create(path, err);
+	free(path);
 	if (!run->recording || contents_begin(session, run->recording, err))
 		return -1;
 	recording_info(run->recording, "dump", "%u", run->dumps);
@@ -229,7 +161,7 @@ static int dump(struct run *run, const char *reason, bool resume, struct error *
 
 	if (recording_publish(run->recording, result ? &later : err) || result)
 		return -1;
-	print_closing_line(run, now, reason);
+	announce_recording(session, run->recording, now - run->started, reason);
 	return 0;
 }
 
@@ -345,35 +277,8 @@ static int finish(struct run *run, enum ending ending, struct error *err)
 	if (drain_stream(session, run->recording, true, err) ||
 	    contents_end(session, run->recording, err))
 		return -1;
-	print_closing_line(run, stopped, NULL);
+	announce_recording(session, run->recording, stopped - run->started, NULL);
 	return 0;
-}
-
-/*
- * A command that outlives its tracing runs on, unless the user asked for an end. One that ignores
- * that gets SIGTERM, and SIGKILL only when the user asks again. True if SIGTERM was hwtrace's idea.
- */
-static bool await_command(struct run *run, enum ending ending)
-{
-	struct target *target = &run->session->target;
-	struct news news = run->interruption;
-	int64_t deadline = ending == TIME_UP ? clock_ns(CLOCK_MONOTONIC) : 0;
-	bool terminated = false;
-
-	while (!target_reap(target)) {
-		int64_t now = clock_ns(CLOCK_MONOTONIC);
-
-		if (news.stop_signal && (terminated || !news.from_terminal))
-			kill(target->child, terminated ? SIGKILL : news.stop_signal);
-		if (news.stop_signal && !terminated && !deadline)
-			deadline = now + GRACE_NS;
-		if (deadline && now >= deadline) {
-			terminated = !kill(target->child, SIGTERM);
-			deadline = 0;
-		}
-		news = waiter_wait_for_signal(&run->waiter, deadline ? deadline - now : -1);
-	}
-	return terminated;
 }
 
 static int record(struct run *run, struct error *err)
@@ -397,7 +302,8 @@ static int record(struct run *run, struct error *err)
 	if (result && !target_reap(target))
 		log_note("tracing has stopped, and the command runs on: %s", err->message);
 
-	bool terminated = await_command(run, ending);
+	bool terminated =
+		waiter_await_command(&run->waiter, target, run->interruption, ending == TIME_UP);
 
 	if (result)
 		return -1;

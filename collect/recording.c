@@ -234,7 +234,10 @@ static int make_draft(struct recording *recording, struct error *err)
 	if (result)
 		return -1;
 	if (occupant != OCCUPANT_EMPTY) {
-		recording->draft = xasprintf("%s.XXXXXX", recording->path);
+		const char *name = basename(recording->path);
+
+		recording->draft = xasprintf("%.*s.%s.XXXXXX", (int)(name - recording->path),
+					     recording->path, name);
 		if (!mkdtemp(recording->draft))
 			return recording_write_error(recording, errno, err);
 	}

@@ -23,7 +23,7 @@ struct record_hook {
 	int (*start)(void *state, struct error *err);
 	/* A recording begins, and has its header: once when streaming, else for each dump. */
 	int (*begin)(void *state, struct recording *recording, struct error *err);
-	/* A record other than a sample has gone into it. With a time of 0 it tells the outset. */
+	/* A stack sample, or a record that is no sample, has gone into it. Time 0 is the outset. */
 	void (*see)(void *state, struct recording *recording, const struct live_record *record);
 	/* The recorder woke, for any reason, and has passed on the watched records. */
 	void (*wake)(void *state);

@@ -246,9 +246,21 @@ static void see_notice(struct unit *unit, struct aux_change notice)
 		drain_sooner(unit);
 }
 
+/* Whether a notice speaks of bytes that a ring has overwritten since. */
+static bool is_stale(const struct unit *unit, const struct live_record *notice)
+{
+	if (!unit->request.ring_size || unit->recorder->head_wraps)
+		return false;
+	VEC_EACH(ring, unit->session->core->buffers.rings)
+		if (ring->has_aux && ring->cpu == notice->cpu)
+			return live_record_aux(notice).offset + ring->aux.size <
+			       ring_aux_head(ring);
+	return false;
+}
+
 static void see_record(void *state, struct recording *recording, const struct live_record *record)
 {
-	if (record->type == PERF_RECORD_AUX)
+	if (record->type == PERF_RECORD_AUX && !is_stale(state, record))
 		see_notice(state, live_record_aux(record));
 	else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size)
 		see_hw_id(state, recording,

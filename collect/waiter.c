@@ -4,6 +4,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+/* How long an interrupted command may take to end before it is terminated. */
+#define GRACE_NS ((int64_t)2000000000)
+
 int waiter_open(struct waiter *waiter, struct error *err)
 {
 	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR2, SIGCHLD };
@@ -55,10 +58,27 @@ static struct news sleep_and_read_signals(struct waiter *waiter, int64_t timeout
 	return news;
 }
 
-struct news waiter_wait_for_signal(struct waiter *waiter, int64_t timeout)
+bool waiter_await_command(struct waiter *waiter, struct target *target, struct news news,
+			  bool terminate)
 {
-	waiter->polled.count = 0;
-	return sleep_and_read_signals(waiter, timeout);
+	int64_t deadline = terminate ? clock_ns(CLOCK_MONOTONIC) : 0;
+	bool terminated = false;
+
+	while (!target_reap(target)) {
+		int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+		if (news.stop_signal && (terminated || !news.from_terminal))
+			kill(target->child, terminated ? SIGKILL : news.stop_signal);
+		if (news.stop_signal && !terminated && !deadline)
+			deadline = now + GRACE_NS;
+		if (deadline && now >= deadline) {
+			terminated = !kill(target->child, SIGTERM);
+			deadline = 0;
+		}
+		waiter->polled.count = 0;
+		news = sleep_and_read_signals(waiter, deadline ? deadline - now : -1);
+	}
+	return terminated;
 }
 
 /* Any of a ring's events tells when it fills, but one whose threads are gone never sleeps. */

@@ -26,8 +26,13 @@ int waiter_open(struct waiter *waiter, struct error *err);
 /* Waits for at most `timeout` ns, or with a negative one for as long as it takes. */
 struct news waiter_wait(struct waiter *waiter, struct session *session, int64_t timeout);
 
-/* The same for signals alone. */
-struct news waiter_wait_for_signal(struct waiter *waiter, int64_t timeout);
+/*
+ * Waits for the command, and passes on signals, starting with the one in `news`. If the command
+ * outlives one, or with `terminate` at once, it gets SIGTERM, and this returns true. It gets
+ * SIGKILL only for a signal that comes after that.
+ */
+bool waiter_await_command(struct waiter *waiter, struct target *target, struct news news,
+			  bool terminate);
 
 /* Signals stay blocked, so that a late one cannot change the exit status. */
 void waiter_close(struct waiter *waiter);

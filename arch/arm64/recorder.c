@@ -230,6 +230,7 @@ static int configure(const struct unit_request *request, struct unit_setup *setu
 		VEC_PUSH(setup->notes, why_not);
 	unit_begin_setup(request, setup, "cs_etm", why_not ? SCOPE_KERNEL : request->scope);
 	setup->attr.exclude_user |= setup->scope == SCOPE_EDGES;
+	setup->attr.exclude_guest = 1;
 	if (set_sink(request, &abilities, setup, err))
 		return -1;
 	set_context(request, &abilities, setup);

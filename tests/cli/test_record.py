@@ -187,6 +187,20 @@ class Commands(RecordCase):
         self.assertEqual((info(self.out)["scope"], info(self.out)["wakers"]), ("user", "unknown"))
         self.assertGreaterEqual(counts(support.decode(self.out))["page_fault"], 300)
 
+    def test_a_program_that_gains_privileges_is_explained(self):
+        need_root()
+        self.folder.chmod(0o755)
+        program = Path(shutil.copy("/bin/true", self.folder))
+        os.chown(program, NOBODY, NOBODY)
+        program.chmod(0o4755)
+        if os.statvfs(program).f_flag & os.ST_NOSUID:
+            self.skipTest("the temporary folder ignores set-user-ID")
+        self.assertIn("gains privileges", self.record(*LIGHT, program).stderr)
+
+    def test_options_for_trace_units_are_not_ignored_in_silence(self):
+        self.assertIn("--resolution needs a trace unit",
+                      self.record(*LIGHT, "--resolution", "1us", "true").stderr)
+
     def test_samples_come_with_the_binaries_that_ran(self):
         program = Path(shutil.copy(WORKLOAD, self.folder / "with space"))
         self.record(*LIGHT, "--sample", "1000", program, "spin=100")
@@ -302,7 +316,7 @@ class Rings(RecordCase):
         recorder = self.start(*FULL, "--ring", "64K", WORKLOAD, "getpid=5000", "getuid=20", "pause",
                               "getpid=5000")
         self.await_pause(recorder)
-        self.assertFalse(self.out.exists())
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["ready"])
         recorder.send_signal(signal.SIGUSR2)
         self.assertIn("(SIGUSR2)", recorder.stderr.readline())
         self.resume(recorder)
