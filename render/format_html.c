@@ -8,6 +8,18 @@
 /* Browsers refuse a string of more than about 500 MB. */
 enum { MOST_SPANS = 20000000 };
 
+static void put_summary(FILE *to, const struct index *index, const struct render_job *job)
+{
+	char *text = NULL;
+	size_t size = 0;
+	FILE *draft = allocated(open_memstream(&text, &size));
+
+	summary_put(draft, index, job->title, job->calls);
+	fclose(draft);
+	page_put_packed_block(to, "summary", text, size);
+	free(text);
+}
+
 static int write_page(const struct render_job *job, FILE *to, struct error *err)
 {
 	size_t spans = 0;
@@ -29,9 +41,7 @@ static int write_page(const struct render_job *job, FILE *to, struct error *err)
 	page_begin_block(to, "explanations");
 	result = result ? result : explained_put_worst(to, index, job->calls, err);
 	page_end_block(to);
-	page_begin_block(to, "summary");
-	summary_put(to, index, job->title, job->calls);
-	page_end_block(to);
+	put_summary(to, index, job);
 	page_end(to);
 	index_free(index);
 	return result;

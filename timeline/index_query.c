@@ -3,7 +3,7 @@
 #include "base/idmap.h"
 
 enum {
-	MOST_LISTED = 192, /* A tile with no more slices than this lists them all. */
+	MOST_LISTED = 128, /* A tile with no more slices than this lists them all. */
 	WIDE_STEPS = 4,	   /* Others list those of at least this many steps. */
 	MOST_NAMED = 4000000,
 };

@@ -125,26 +125,51 @@ static void add_wakeups(struct bundle *bundle)
 /* JavaScript's numbers hold 53 bits, so 64-bit values go in halves. */
 #define HALVES(value) (int64_t)((uint64_t)(value) >> 32), (uint32_t)(value)
 
+struct op_tables {
+	struct table ops, words[OP_MAX_ARGS + 1]; /* One for each argument, and the result's. */
+};
+
+/* Only what the operation's first span on the CPUs' lanes does not say. */
+static void add_op(struct bundle *bundle, struct op_tables *tables, const struct span *span)
+{
+	const struct op *op = timeline_op(bundle->timeline, span->op);
+	struct op_detail detail = op_detail(bundle->timeline, span->op);
+
+	add_row(bundle, &tables->ops,
+		(int64_t[]){ op->ts - span->ts, op->dur - span->dur, (int64_t)op->tid - span->tid,
+			     op->cpu - span->cpu, op->flags,
+			     bundle->timeline->op_ids.count
+				     ? (int64_t)op_id(bundle->timeline, span->op)
+				     : -1,
+			     detail.arg_count, detail.has_result });
+	for (unsigned i = 0; i < detail.arg_count; i++)
+		add_row(bundle, &tables->words[i], (int64_t[]){ HALVES(detail.args[i]) });
+	if (detail.has_result)
+		add_row(bundle, &tables->words[OP_MAX_ARGS], (int64_t[]){ HALVES(detail.result) });
+}
+
 static void add_ops(struct bundle *bundle)
 {
 	const struct timeline *timeline = bundle->timeline;
-	struct table ops = { .layout = "dvvnvvvdvv" }, words = { .layout = "vv" };
+	struct op_tables tables = { .ops.layout = "vvvvvdvv" };
+	bool *added = xcalloc(timeline->ops.count + 1, sizeof *added);
+	struct span span;
 
-	for (op_ref ref = 1; ref <= timeline->ops.count; ref++) {
-		const struct op *op = timeline_op(timeline, ref);
-		struct op_detail detail = op_detail(timeline, ref);
-
-		add_row(bundle, &ops,
-			(int64_t[]){ op->ts, op->dur, op->kind, op->name, op->tid, op->cpu,
-				     op->flags, (int64_t)op_id(timeline, ref), detail.arg_count,
-				     detail.has_result });
-		for (unsigned i = 0; i < detail.arg_count; i++)
-			add_row(bundle, &words, (int64_t[]){ HALVES(detail.args[i]) });
-		if (detail.has_result)
-			add_row(bundle, &words, (int64_t[]){ HALVES(detail.result) });
+	for (size_t i = 0; i < COUNT_OF(tables.words); i++)
+		tables.words[i].layout = "vv";
+	VEC_EACH(track, timeline->tracks) {
+		for (size_t at = 0; at < track_length(track); at++) {
+			if (!track_span(timeline, track, at, &span) || !span.op || added[span.op])
+				continue;
+			added[span.op] = true;
+			add_op(bundle, &tables, &span);
+		}
 	}
-	end_table(bundle, &ops);
-	end_table(bundle, &words);
+	free(added);
+	put_varint(&bundle->block, timeline->ops.count);
+	end_table(bundle, &tables.ops);
+	for (size_t i = 0; i < COUNT_OF(tables.words); i++)
+		end_table(bundle, &tables.words[i]);
 }
 
 static void add_requests(struct bundle *bundle)

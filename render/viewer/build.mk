@@ -20,3 +20,9 @@ lint-js: node-modules
 	node_modules/.bin/prettier --log-level warn --check '**/*.{js,mjs,css}'
 	node_modules/.bin/eslint --max-warnings 0 .
 	node_modules/.bin/tsc -p .
+
+BENCH_PROGRAMS += $(BUILD)/bench/viewer_trace
+
+$(BUILD)/bench/viewer_trace: $(BUILD)/obj/bench/viewer_trace.o $(BUILD)/libhwtrace.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LINK_LIBS)

@@ -1,5 +1,5 @@
 // A thread's flame chart. Hatched ends are cut, dashed ones inferred, and "~" is interpolated.
-import { DIMMED } from "#viewer/draw/lanes.js";
+import { DIMMED } from "#viewer/draw/bars.js";
 import { fitted, outline, textWidth } from "#viewer/draw/surface.js";
 import { callLook } from "#viewer/draw/theme.js";
 import { seekCall } from "#viewer/model/charts.js";

@@ -1,5 +1,5 @@
 // Drawing on the screen, or for a PNG.
-import { mixImage } from "#viewer/draw/mix.js";
+import { paintMixes } from "#viewer/draw/mix.js";
 import { FONT_FAMILY, FONT_SIZE, PATTERN_CELLS, PATTERN_SIZE } from "#viewer/draw/surface.js";
 import { obtain } from "#viewer/model/types.js";
 /** @import { Surface } from "#viewer/draw/surface.js" */
@@ -83,9 +83,24 @@ export function canvasSurface(canvas, size, ratio) {
         context.stroke(path);
       }
     },
-    mix(mix, { x, y, width, height }) {
-      const image = mixImage(mix, Math.round(height * ratio));
-      context.drawImage(image, snap(x), snap(y), snap(x + width) - snap(x), image.height / ratio);
+    mixes(placed) {
+      paintMixes(placed.map(({ mix, box }) => ({ mix, height: Math.round(box.height * ratio) })));
+      for (const { mix, box } of placed) {
+        if (!mix.image) continue;
+        const { sheet, top, height } = mix.image;
+        const [left, right] = [snap(box.x), snap(box.x + box.width)];
+        context.drawImage(
+          sheet,
+          0,
+          top,
+          mix.columns,
+          height,
+          left,
+          snap(box.y),
+          right - left,
+          height / ratio,
+        );
+      }
     },
     clipped({ x, y, width, height }, draw) {
       context.save();

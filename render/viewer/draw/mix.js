@@ -4,11 +4,11 @@ import { KINDS, isBusy } from "#viewer/model/types.js";
 
 /**
  * @typedef {object} Mix
- * @property {ArrayLike<number>} shares For each column, one for each kind, out of 255.
+ * @property {Uint8Array} shares For each column, one for each kind, out of 255.
  * @property {number} columns
  * @property {Look[]} looks For each kind.
  * @property {boolean} [grounded] The stack stands on the bottom edge, and is not centred.
- * @property {OffscreenCanvas} [image]
+ * @property {{sheet: OffscreenCanvas, top: number, height: number}} [image] From paintMixes.
  */
 
 /** From the top of a stack down. */
@@ -28,83 +28,139 @@ const ORDER = /** @type {const} */ ([
   "unknown",
   "untraced",
 ]).map((kind) => KINDS.indexOf(kind));
+const KIND_COUNT = KINDS.length;
 const LOST = KINDS.indexOf("lost");
-const ACTIVE = KINDS.map((kind) => isBusy(kind) || kind === "mark" || kind === "request");
+const ACTIVE = Uint8Array.from(KINDS, (kind) =>
+  Number(isBusy(kind) || kind === "mark" || kind === "request"),
+);
+const OPAQUE = 255 << 24;
 /** However little ran in a column, or was lost, it shows: as these parts of the height. */
 const LEAST_ACTIVE = 0.14;
 const LEAST_LOST = 0.5;
 
-/**
- * Gives the edges of a column's bands, from 0 at the top to 1.
- * @param {Mix} mix
- * @param {number} column
- * @param {(kind: number, top: number, bottom: number) => void} visit
- */
-export function eachBand({ shares, looks, grounded }, column, visit) {
-  const first = column * KINDS.length;
-  let active = 0;
-  let quiet = 0;
-  for (let kind = 0; kind < KINDS.length; kind++) {
-    const thickness = (shares[first + kind] / 255) * looks[kind].height;
-    if (ACTIVE[kind]) active += thickness;
-    else if (kind !== LOST) quiet += thickness;
+/** Browsers limit the size of a canvas. */
+const TALLEST_SHEET = 4096;
+
+/** Stacks a mix's bands, one column at a time. */
+export class Stack {
+  /** The bands' kinds, and their edges from 0 at the top to 1. */
+  kinds = new Uint8Array(KIND_COUNT);
+  edges = new Float32Array(KIND_COUNT + 1);
+
+  /** @param {Mix} mix */
+  constructor({ shares, looks, grounded }) {
+    this.shares = shares;
+    this.weights = Float32Array.from(looks, (look) => look.height / 255);
+    this.leastActive = grounded ? LEAST_ACTIVE / 4 : LEAST_ACTIVE;
+    this.roomAbove = grounded ? 1 : 0.5;
   }
-  const lost = shares[first + LOST] && Math.max(shares[first + LOST] / 255, LEAST_LOST);
-  const boost = active && Math.max((grounded ? LEAST_ACTIVE / 4 : LEAST_ACTIVE) / active, 1);
-  const total = active * boost + quiet + lost;
-  const scale = Math.min(1 / total, 1);
-  let top = (1 - total * scale) / (grounded ? 1 : 2);
-  for (const kind of ORDER) {
-    if (!shares[first + kind]) continue;
-    const own = (shares[first + kind] / 255) * looks[kind].height * (ACTIVE[kind] ? boost : 1);
-    const bottom = top + (kind === LOST ? lost : own) * scale;
-    visit(kind, top, bottom);
-    top = bottom;
+
+  /** Returns the number of bands. @param {number} column */
+  fill(column) {
+    const { shares, weights, kinds, edges } = this;
+    const first = column * KIND_COUNT;
+    let count = 0;
+    let active = 0;
+    let other = 0;
+    for (let i = 0; i < KIND_COUNT; i++) {
+      const kind = ORDER[i];
+      const share = shares[first + kind];
+      if (!share) continue;
+      const thickness = kind === LOST ? Math.max(share / 255, LEAST_LOST) : share * weights[kind];
+      if (ACTIVE[kind]) active += thickness;
+      else other += thickness;
+      kinds[count++] = kind;
+      edges[count] = thickness;
+    }
+    const boost = active > 0 && active < this.leastActive ? this.leastActive / active : 1;
+    const total = active * boost + other;
+    const scale = total > 1 ? 1 / total : 1;
+    edges[0] = (1 - total * scale) * this.roomAbove;
+    for (let i = 0; i < count; i++)
+      edges[i + 1] = edges[i] + edges[i + 1] * (ACTIVE[kinds[i]] ? boost * scale : scale);
+    return count;
   }
 }
 
 /**
- * A mix as pixels, one wide for each column. A band thinner than a pixel tints it.
+ * Paints a pixel for each column and line. A band thinner than a pixel tints it.
  * @param {Mix} mix
+ * @param {Int32Array} pixels From the mix's first line on.
+ * @param {number} stride
  * @param {number} height
  */
-export function mixImage(mix, height) {
-  if (mix.image?.height === height) return mix.image;
-
-  const { columns } = mix;
-  const pixels = new ImageData(columns, height);
-  const words = new Uint32Array(pixels.data.buffer);
-  const colours = mix.looks.map((look) => parseInt(look.fill.slice(1), 16));
-  let [column, row, red, green, blue, cover] = [0, 0, 0, 0, 0, 0];
-
-  const flush = () => {
-    if (cover > 0 && row < height)
-      words[row * columns + column] =
-        (red / cover) |
-        ((green / cover) << 8) |
-        ((blue / cover) << 16) |
-        (Math.min(cover * 256, 255) << 24);
-    red = green = blue = cover = 0;
-  };
-  /** @param {number} kind @param {number} top @param {number} bottom */
-  const paint = (kind, top, bottom) => {
-    const colour = colours[kind];
-    for (let at = Math.max(top * height, 0), end = bottom * height; at < end;) {
-      if (Math.floor(at) !== row) flush();
-      row = Math.floor(at);
-      const part = Math.min(end, row + 1) - at;
-      red += part * (colour >> 16);
-      green += part * ((colour >> 8) & 255);
-      blue += part * (colour & 255);
-      cover += part;
-      at = row + 1;
+function paintMix(mix, pixels, stride, height) {
+  const stack = new Stack(mix);
+  const { kinds, edges } = stack;
+  const colours = Int32Array.from(mix.looks, ({ fill }) =>
+    parseInt(fill.slice(5) + fill.slice(3, 5) + fill.slice(1, 3), 16),
+  );
+  for (let column = 0; column < mix.columns; column++) {
+    const count = stack.fill(column);
+    // Lengths are in 256ths of a pixel. Red and blue are summed in one number.
+    let at = Math.max((edges[0] * height * 256) | 0, 0);
+    let redBlue = 0;
+    let green = 0;
+    let cover = 0;
+    for (let band = 0; band < count; band++) {
+      const colour = colours[kinds[band]];
+      const end = Math.min((edges[band + 1] * height * 256) | 0, height * 256);
+      while (at < end) {
+        const line = at >> 8;
+        const part = Math.min(end, (line + 1) << 8) - at;
+        at += part;
+        if (part === 256) {
+          pixels[line * stride + column] = colour | OPAQUE;
+          continue;
+        }
+        redBlue = (redBlue + Math.imul(colour & 0xff00ff, part)) | 0;
+        green += ((colour >> 8) & 255) * part;
+        cover += part;
+        if (at & 255) continue;
+        pixels[line * stride + column] = blend(redBlue, green, cover);
+        redBlue = green = cover = 0;
+      }
     }
-  };
-  for (; column < columns; column++) {
-    eachBand(mix, column, paint);
-    flush();
+    if (cover) pixels[(at >> 8) * stride + column] = blend(redBlue, green, cover);
   }
-  mix.image = new OffscreenCanvas(columns, height);
-  mix.image.getContext("2d")?.putImageData(pixels, 0, 0);
-  return mix.image;
+}
+
+/** @param {number} redBlue @param {number} green @param {number} cover */
+function blend(redBlue, green, cover) {
+  const scale = 1 / cover;
+  const alpha = Math.min(cover, 255);
+  return (
+    ((redBlue & 0xffff) * scale) |
+    ((green * scale) << 8) |
+    (((redBlue >>> 16) * scale) << 16) |
+    (alpha << 24)
+  );
+}
+
+/** @param {{mix: Mix, height: number}[]} wanted */
+function paintSheet(wanted) {
+  const width = Math.max(...wanted.map(({ mix }) => mix.columns));
+  const sheet = new OffscreenCanvas(
+    width,
+    wanted.reduce((sum, { height }) => sum + height, 0),
+  );
+  const image = new ImageData(sheet.width, sheet.height);
+  let top = 0;
+  for (const { mix, height } of wanted) {
+    paintMix(mix, new Int32Array(image.data.buffer, 4 * top * width), width, height);
+    mix.image = { sheet, top, height };
+    top += height;
+  }
+  sheet.getContext("2d")?.putImageData(image, 0, 0);
+}
+
+/**
+ * Gives each mix an image of that height, unless it has one. They share a few canvases, since
+ * making one costs more than painting a mix.
+ * @param {{mix: Mix, height: number}[]} wanted
+ */
+export function paintMixes(wanted) {
+  const missing = wanted.filter(({ mix, height }) => height > 0 && mix.image?.height !== height);
+  const batch = Math.floor(TALLEST_SHEET / Math.max(...missing.map(({ height }) => height)));
+  while (missing.length) paintSheet(missing.splice(0, batch));
 }

@@ -23,7 +23,7 @@ function overviewMix(shares, theme) {
     ...lookOf(theme, kind),
     height: isBusy(kind) ? 255 / busiest : 0,
   }));
-  return { shares, columns, looks, grounded: true };
+  return { shares: Uint8Array.from(shares), columns, looks, grounded: true };
 }
 
 /** @param {Surface} surface @param {Session} session @param {{width: number, height: number}} size */
@@ -37,7 +37,7 @@ export function drawOverview(surface, { recording, state }, { width, height }) {
   mixes.set(theme, mix);
 
   surface.rect(0, 0, width, height, roles.background);
-  surface.mix(mix, { x: 0, y: 8, width, height: height - 8 });
+  surface.mixes([{ mix, box: { x: 0, y: 8, width, height: height - 8 } }]);
   const left = Math.min(x(state.view.from), width - 3);
   const right = Math.max(x(state.view.to), left + 3);
   surface.setOpacity(0.6);

@@ -11,6 +11,7 @@ export const RULER_HEIGHT = 24;
 const OVERHANG = 8;
 
 /** @typedef {{row: Row, y: number}} PlacedRow */
+/** @typedef {{y: number, height: number}} Band The part of a row that bars may fill. */
 
 export class Scene {
   /**

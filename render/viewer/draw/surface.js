@@ -14,7 +14,7 @@ import { obtain } from "#viewer/model/types.js";
  *   pattern?: Look["pattern"]) => void} rect
  * @property {(text: string, x: number, middle: number, fill: string, bold?: boolean) => void} text
  * @property {(data: string, style: PathStyle) => void} path
- * @property {(mix: Mix, box: Box) => void} mix
+ * @property {(placed: {mix: Mix, box: Box}[]) => void} mixes
  * @property {(box: Box, draw: () => void) => void} clipped
  */
 

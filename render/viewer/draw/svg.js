@@ -1,8 +1,9 @@
 // Drawing into an SVG file. It is built as a document, so that names stay text.
-import { eachBand } from "#viewer/draw/mix.js";
+import { Stack } from "#viewer/draw/mix.js";
 import { FONT_FAMILY, FONT_SIZE, PATTERN_CELLS, PATTERN_SIZE } from "#viewer/draw/surface.js";
 import { obtain } from "#viewer/model/types.js";
-/** @import { Surface } from "#viewer/draw/surface.js" */
+/** @import { Mix } from "#viewer/draw/mix.js" */
+/** @import { Box, Surface } from "#viewer/draw/surface.js" */
 
 /** @param {number} value */
 const short = (value) => Number(value.toFixed(2));
@@ -15,6 +16,24 @@ function add(parent, tag, attributes) {
       element.setAttribute(name, String(typeof value === "number" ? short(value) : value));
   parent?.append(element);
   return element;
+}
+
+/** A path for each kind in a mix. @param {Mix} mix @param {Box} box @param {number} right */
+function mixPaths(mix, { x, y, width, height }, right) {
+  const step = width / mix.columns;
+  const stack = new Stack(mix);
+  /** @type {Map<number, string>} */
+  const paths = new Map();
+  for (let column = 0; column < mix.columns; column++) {
+    const left = x + column * step;
+    const count = left + step < 0 || left > right ? 0 : stack.fill(column);
+    for (let i = 0; i < count; i++) {
+      const [top, bottom] = [i, i + 1].map((edge) => short(y + stack.edges[edge] * height));
+      const band = `M${short(left)} ${top}h${short(step)}V${bottom}h${-short(step)}z`;
+      paths.set(stack.kinds[i], (paths.get(stack.kinds[i]) ?? "") + band);
+    }
+  }
+  return paths;
 }
 
 /** @param {{width: number, height: number}} size @returns {Surface & {finish: () => string}} */
@@ -64,20 +83,10 @@ export function svgSurface(size) {
     path(d, { fill = "none", stroke, width }) {
       add(parent, "path", { d, fill, stroke, "stroke-width": width, opacity });
     },
-    mix(mix, { x, y, width, height }) {
-      const step = width / mix.columns;
-      const paths = mix.looks.map(() => "");
-      for (let column = 0; column < mix.columns; column++) {
-        const left = x + column * step;
-        if (left + step < 0 || left > size.width) continue;
-        eachBand(mix, column, (kind, top, bottom) => {
-          const corner = `${short(left)} ${short(y + top * height)}`;
-          paths[kind] += `M${corner}h${short(step)}V${short(y + bottom * height)}h${-short(step)}z`;
-        });
-      }
-      paths.forEach(
-        (d, kind) => d && add(parent, "path", { d, fill: mix.looks[kind].fill, opacity }),
-      );
+    mixes(placed) {
+      for (const { mix, box } of placed)
+        for (const [kind, d] of mixPaths(mix, box, size.width))
+          add(parent, "path", { d, fill: mix.looks[kind].fill, opacity });
     },
     clipped(box, draw) {
       const { element, url } = define("clipPath", {});

@@ -1,7 +1,7 @@
 // One frame: the ruler, the rows, and what lies over them.
 import { drawArrows } from "#viewer/draw/arrows.js";
 import { drawChart } from "#viewer/draw/calls.js";
-import { drawLane } from "#viewer/draw/lanes.js";
+import { drawLanes } from "#viewer/draw/lanes.js";
 import { RULER_HEIGHT } from "#viewer/draw/scene.js";
 import { outline, textWidth } from "#viewer/draw/surface.js";
 /** @import { PlacedRow, Scene } from "#viewer/draw/scene.js" */
@@ -12,14 +12,6 @@ const TICK_SPACING = 96;
 
 /** @typedef {{ts: number, label: string}[]} Ticks */
 /** @typedef {{left: number, right: number, x: number, width: number, text: string}} Badge */
-
-/** @param {Surface} surface @param {Scene} scene @param {PlacedRow} placed */
-function drawRow(surface, scene, { row, y }) {
-  const margin = row.height >= 26 ? 2 : 1;
-  if (row.chart) drawChart(surface, scene, row.chart, y);
-  if (row.lane)
-    drawLane(surface, scene, row.lane, { y: y + margin, height: row.height - 2 * margin });
-}
 
 /** Tints a range, and rules its ends. @param {Surface} surface @param {Scene} scene @param {Range} range @param {number} y @param {number} height */
 function shade(surface, scene, { from, to }, y, height) {
@@ -71,7 +63,8 @@ function drawRows(surface, scene, rows, ticks, top, bottom) {
       if (row.type === "section") surface.rect(0, y, scene.width, row.height, roles.panel);
   });
   surface.clipped({ x: scene.left, y: top, width: scene.plotWidth, height }, () => {
-    for (const placed of rows) drawRow(surface, scene, placed);
+    drawLanes(surface, scene, rows);
+    for (const { row, y } of rows) if (row.chart) drawChart(surface, scene, row.chart, y);
     drawSelection(surface, scene, rows);
   });
 }

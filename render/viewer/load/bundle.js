@@ -3,14 +3,30 @@
 /** @param {string} id */
 export const blockText = (id) => document.getElementById(`data-${id}`)?.textContent ?? null;
 
-/** @param {string} id */
-export async function unpackBlock(id) {
-  const text = atob(blockText(id) ?? "");
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new TableReader(new Uint8Array(await new Response(stream).arrayBuffer()), 0);
+/** @param {string} text */
+function fromBase64(text) {
+  // Newer browsers have this, and it is many times faster.
+  const { fromBase64: native } =
+    /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (Uint8Array);
+  if (native) return native(text);
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+  return bytes;
 }
+
+/** @param {string} id */
+export function inflateBlock(id) {
+  const { readable, writable } = new DecompressionStream("deflate");
+  const writer = writable.getWriter();
+  // Reading reports any failure.
+  Promise.allSettled([writer.write(fromBase64(blockText(id) ?? "")), writer.close()]);
+  return new Response(readable);
+}
+
+/** @param {string} id */
+export const unpackBlock = async (id) =>
+  new TableReader(new Uint8Array(await inflateBlock(id).arrayBuffer()), 0);
 
 /** A 64-bit value comes in halves. @param {number} high @param {number} low */
 export const joined = (high, low) => (BigInt(high) << 32n) | BigInt(low);
@@ -22,7 +38,7 @@ export class TableReader {
     this.at = at;
   }
 
-  #unsigned() {
+  unsigned() {
     let value = 0;
     for (let scale = 1; ; scale *= 128) {
       const byte = this.bytes[this.at++];
@@ -34,7 +50,7 @@ export class TableReader {
   /** The sign is the lowest bit, which a large number would lose if it were read with the rest. */
   #signed() {
     const first = this.bytes[this.at++];
-    const size = ((first & 127) >> 1) + (first & 128 ? this.#unsigned() * 64 : 0);
+    const size = ((first & 127) >> 1) + (first & 128 ? this.unsigned() * 64 : 0);
     return first & 1 ? -size - 1 : size;
   }
 
@@ -44,22 +60,26 @@ export class TableReader {
    */
   skip(columns) {
     const start = new TableReader(this.bytes, this.at);
-    this.#unsigned();
+    this.unsigned();
     for (let i = 0; i < columns; i++) {
-      const size = this.#unsigned();
+      const size = this.unsigned();
       if (size) this.at += size;
-      else this.#unsigned();
+      else this.unsigned();
     }
     return start;
   }
 
   /** @param {string} layout A letter for each column: "d" if it holds differences. */
   read(layout) {
-    const rows = this.#unsigned();
+    const rows = this.unsigned();
     return Array.from(layout, (letter) => {
       const column = new Float64Array(rows);
-      if (!this.#unsigned()) return column.fill(this.#signed());
-      for (let i = 0; i < rows; i++) column[i] = this.#signed();
+      if (!this.unsigned()) return column.fill(this.#signed());
+      const { bytes } = this;
+      for (let i = 0; i < rows; i++) {
+        const byte = bytes[this.at];
+        column[i] = byte & 128 ? this.#signed() : (bytes[this.at++] >> 1) ^ -(byte & 1);
+      }
       if (letter === "d") for (let i = 1; i < rows; i++) column[i] += column[i - 1];
       return column;
     });

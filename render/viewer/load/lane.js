@@ -1,15 +1,16 @@
 // A lane of an offline page. It answers as timeline/index_query.c does.
 import { KINDS, TILE_BUCKETS, bisect, holdsValues } from "#viewer/model/types.js";
-/** @import { Buckets, Lane, Range, Slice, Tile } from "#viewer/model/types.js" */
+/** @import { Lane, Range, Slice, Tile } from "#viewer/model/types.js" */
 /** @import { TableReader } from "#viewer/load/bundle.js" */
 
 export const LANE_LAYOUT = "vvvnvvvvv";
 
-const MOST_LISTED = 192;
+const MOST_LISTED = 128;
 const WIDE_STEPS = 4;
 const QUIET_KINDS = ["user", "idle", "untraced", "blocked", "unknown"];
 const CAN_PEAK = Uint8Array.from(KINDS, (kind) => Number(!QUIET_KINDS.includes(kind)));
-const scratchShares = new Float64Array(TILE_BUCKETS * KINDS.length);
+const KIND_COUNT = KINDS.length;
+const sums = new Float64Array(TILE_BUCKETS * KIND_COUNT);
 
 export class LaneData {
   /** @param {Lane} lane @param {TableReader} reader @param {string[]} names */
@@ -88,43 +89,48 @@ export class LaneData {
     const { first, end } = this.within(range);
     if (end - first <= MOST_LISTED) return { slices: this.slices(range, Infinity), buckets: null };
 
-    const { ts, dur, kind } = this;
+    const { ts, dur, kind, value } = this;
     const wide = step === 1 ? 1 : step * WIDE_STEPS;
+    const valued = this.holdsValues;
     const slices = [];
     const peaks = new Float32Array(TILE_BUCKETS).fill(-Infinity);
     const peakKinds = new Uint8Array(TILE_BUCKETS);
-    const shares = scratchShares.fill(0);
     const scale = 1 / step;
+    let present = 0;
     for (let i = first; i < end; i++) {
-      if (dur[i] >= wide) {
+      const length = dur[i];
+      const own = kind[i];
+      if (length >= wide) {
         slices.push(this.slice(i));
         continue;
       }
       const start = (ts[i] - from) * scale;
-      const stop = Math.min(start + dur[i] * scale, TILE_BUCKETS);
+      const stop = start + length * scale;
       let bucket = start > 0 ? start | 0 : 0;
-      const peak = this.#peak(i);
+      const peak = valued ? value[i] : CAN_PEAK[own] ? length : -Infinity;
       if (peak > peaks[bucket] && start >= 0) {
         peaks[bucket] = peak;
-        peakKinds[bucket] = kind[i];
+        peakKinds[bucket] = own;
       }
-      for (let at = Math.max(start, 0); at < stop; at = ++bucket)
-        shares[bucket * KINDS.length + kind[i]] += Math.min(stop, bucket + 1) - at;
+      present |= 1 << own;
+      let at = start > 0 ? start : 0;
+      for (; stop > bucket + 1 && bucket < TILE_BUCKETS - 1; at = ++bucket)
+        sums[bucket * KIND_COUNT + own] += bucket + 1 - at;
+      sums[bucket * KIND_COUNT + own] += (stop < TILE_BUCKETS ? stop : TILE_BUCKETS) - at;
     }
-    return { slices, buckets: finishBuckets(shares, peaks, peakKinds) };
+    for (let i = 0; i < TILE_BUCKETS; i++) if (peaks[i] === -Infinity) peaks[i] = NaN;
+    return { slices, buckets: { shares: takeShares(present), peaks, peakKinds } };
   }
 }
 
-/**
- * @param {Float64Array} exact
- * @param {Float32Array} peaks
- * @param {Uint8Array} peakKinds
- * @returns {Buckets}
- */
-function finishBuckets(exact, peaks, peakKinds) {
-  const shares = new Uint8Array(exact.length);
-  for (let i = 0; i < exact.length; i++)
-    if (exact[i] > 0) shares[i] = Math.min(Math.max(exact[i] * 255 + 0.5, 1), 255);
-  for (let i = 0; i < peaks.length; i++) if (peaks[i] === -Infinity) peaks[i] = NaN;
-  return { shares, peaks, peakKinds };
+/** Turns `sums` into bytes, and leaves it as zeros. @param {number} present A bit for each kind in it. */
+function takeShares(present) {
+  const shares = new Uint8Array(sums.length);
+  for (let kind = 0; kind < KIND_COUNT; kind++) {
+    for (let i = kind; present & (1 << kind) && i < sums.length; i += KIND_COUNT) {
+      if (sums[i] > 0) shares[i] = (sums[i] * 255 + 0.5) | 0 || 1;
+      sums[i] = 0;
+    }
+  }
+  return shares;
 }

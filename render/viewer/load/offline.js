@@ -54,7 +54,14 @@ export async function openOffline(summary) {
   const block = await unpackBlock("lanes");
   const readers = summary.lanes.map(() => block.skip(LANE_LAYOUT.length));
   const wakeups = once(() => block.read("dvvvv"));
-  const records = once(async () => new Records(await unpackBlock("records"), names));
+  const records = once(
+    async () =>
+      new Records(
+        await unpackBlock("records"),
+        summary.lanes.filter(({ type }) => type === "cpu").map(({ id }) => lane(id)),
+        names,
+      ),
+  );
   const flow = once(async () => new Flow(await unpackBlock("calls"), names));
   /** @type {() => {slice: Slice, explanation: Explanation | null}[]} */
   const explanations = once(() => JSON.parse(blockText("explanations") ?? ""));

@@ -2,24 +2,74 @@
 import { joined } from "#viewer/load/bundle.js";
 import { KINDS } from "#viewer/model/types.js";
 /** @import { Frame, Key, OpRecord, RequestRecord, Slice } from "#viewer/model/types.js" */
+/** @import { LaneData } from "#viewer/load/lane.js" */
 /** @import { TableReader } from "#viewer/load/bundle.js" */
 
 /** As `enum op_flags`. */
 export const OP = { cut: 1, unselected: 2, partial: 4 };
 
-export class Records {
-  /** @type {Float64Array[] | undefined} */
-  #words;
+const MOST_ARGS = 6;
 
-  /** @param {TableReader} reader @param {string[]} names */
-  constructor(reader, names) {
-    const [ts, dur, kind, name, tid, cpu, flags, id, argCount, hasResult] =
-      reader.read("dvvnvvvdvv");
+/**
+ * The table has a row for each operation, in the order in which they first appear on the CPUs'
+ * lanes, and holds differences from the span found there.
+ * @param {TableReader} reader
+ * @param {LaneData[]} cpus
+ */
+function readOps(reader, cpus) {
+  const count = reader.unsigned();
+  const [ts, dur, tid, cpu, flags, id, argCount, hasResult] = reader.read("vvvvvdvv");
+  const ops = {
+    row: new Int32Array(count).fill(-1),
+    ts: new Float64Array(count),
+    dur: new Float64Array(count),
+    id: new Float64Array(count).fill(NaN),
+    kind: new Uint8Array(count),
+    name: new Uint32Array(count),
+    tid: new Int32Array(count),
+    cpu: new Int32Array(count),
+    flags: new Uint8Array(count).fill(OP.unselected),
+  };
+  let row = 0;
+  for (const lane of cpus) {
+    for (let i = 0; i < lane.length; i++) {
+      const at = lane.ref[i] - 1;
+      if (at < 0 || ops.row[at] >= 0) continue;
+      ops.ts[at] = lane.ts[i] + ts[row];
+      ops.dur[at] = lane.dur[i] + dur[row];
+      ops.tid[at] = lane.tid[i] + tid[row];
+      ops.cpu[at] = lane.cpu[i] + cpu[row];
+      ops.kind[at] = lane.kind[i];
+      ops.name[at] = lane.name[i];
+      ops.flags[at] = flags[row];
+      ops.id[at] = id[row] < 0 ? at + 1 : id[row];
+      ops.row[at] = row++;
+    }
+  }
+  return { ...ops, argCount: new Uint8Array(argCount), hasResult: new Uint8Array(hasResult) };
+}
+
+export class Records {
+  /** @type {Float64Array[][]} */
+  #words = [];
+
+  /** @param {TableReader} reader @param {LaneData[]} cpus @param {string[]} names */
+  constructor(reader, cpus, names) {
     this.names = names;
-    this.ops = { ts, dur, kind, name, tid, cpu, flags, id, argCount, hasResult };
-    this.wordReader = reader.skip(2);
+    this.ops = readOps(reader, cpus);
+    this.wordReaders = Array.from({ length: MOST_ARGS + 1 }, () => reader.skip(2));
     this.requests = reader.read("dvvvvdn");
     this.frames = reader.read("dnv");
+  }
+
+  /** An argument of the operation in a row; or, past the last, its result. @param {number} slot @param {number} row */
+  #word(slot, row) {
+    const [high, low] = (this.#words[slot] ??= this.wordReaders[slot].read("vv"));
+    const [counts, least] =
+      slot < MOST_ARGS ? [this.ops.argCount, slot + 1] : [this.ops.hasResult, 1];
+    let at = 0;
+    for (let i = 0; i < row; i++) if (counts[i] >= least) at++;
+    return String(BigInt.asIntN(64, joined(high[at], low[at])));
   }
 
   /** @param {number} i @returns {Slice} */
@@ -42,18 +92,13 @@ export class Records {
   op(key) {
     const { id, flags, argCount, hasResult } = this.ops;
     const at = "id" in key ? id.indexOf(Number(key.id)) : key.ref - 1;
-    if (at < 0) return null;
-
-    const [high, low] = (this.#words ??= this.wordReader.read("vv"));
-    let first = 0;
-    for (let i = 0; i < at; i++) first += argCount[i] + hasResult[i];
-    /** @param {number} i */
-    const word = (i) => String(BigInt.asIntN(64, joined(high[first + i], low[first + i])));
+    const row = this.ops.row[at] ?? -1;
+    if (row < 0) return null;
     return {
       id: String(id[at]),
       partial: (flags[at] & OP.partial) !== 0,
-      args: Array.from({ length: argCount[at] }, (_, i) => word(i)),
-      result: hasResult[at] ? word(argCount[at]) : null,
+      args: Array.from({ length: argCount[row] }, (_, slot) => this.#word(slot, row)),
+      result: hasResult[row] ? this.#word(MOST_ARGS, row) : null,
       slice: this.opSlice(at),
     };
   }

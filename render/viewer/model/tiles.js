@@ -5,6 +5,7 @@ import { TILE_BUCKETS } from "#viewer/model/types.js";
 /** @typedef {{tile: Tile, from: number, step: number}} PlacedTile */
 
 const LEAST_CAPACITY = 400;
+const TILES_PER_LANE = 16;
 /** How many doublings away a tile may be, to stand in for one that has not arrived. */
 const STAND_INS = [2, 0.5, 4, 0.25, 8, 16, 32];
 
@@ -35,28 +36,22 @@ export class TileCache {
     return placed;
   }
 
-  /**
-   * Fetches what these lanes lack. Returns null if that is nothing.
-   * @param {number[]} lanes
-   * @param {Range} range
-   * @param {number} step
-   */
-  fetch(lanes, range, step) {
+  /** @param {number[]} lanes @param {Range} range @param {number} step */
+  missing(lanes, range, step) {
     const columns = columnsOf(range, step);
     const places = lanes.flatMap((lane) => columns.map((column) => ({ lane, column })));
-    const missing = places.filter(({ lane, column }) => !this.#get(lane, step, column));
-    return missing.length ? this.#load(missing, step, 3 * places.length) : null;
+    return places.filter(({ lane, column }) => !this.#get(lane, step, column));
   }
 
-  /** @param {TilePlace[]} places @param {number} step @param {number} capacity */
-  async #load(places, step, capacity) {
+  /** @param {TilePlace[]} places @param {number} step @param {number} lanes How many are in view. */
+  async load(places, step, lanes) {
     const tiles = await this.source.tiles(step, places);
     places.forEach(({ lane, column }, i) => {
       const from = column * step * TILE_BUCKETS;
       this.#tiles.set(`${lane} ${step} ${column}`, { tile: tiles[i], from, step });
     });
     for (const key of this.#tiles.keys()) {
-      if (this.#tiles.size <= Math.max(capacity, LEAST_CAPACITY)) break;
+      if (this.#tiles.size <= Math.max(lanes * TILES_PER_LANE, LEAST_CAPACITY)) break;
       this.#tiles.delete(key);
     }
   }

@@ -27,6 +27,7 @@ export class Stage {
 
     const fetchTiles = session.tasks.latest(() => this.#fetchTiles());
     const refresh = () => {
+      this.plot.ariaBusy = "true";
       fetchTiles();
       this.#drawSoon();
     };
@@ -61,9 +62,9 @@ export class Stage {
 
   async #fetchTiles() {
     const { laneIds, state, step } = this.scene;
-    const loading = this.tiles.fetch(laneIds, state.view, step);
-    if (!loading) return;
-    await loading;
+    const missing = this.tiles.missing(laneIds, state.view, step);
+    if (!missing.length) return;
+    await this.tiles.load(missing, step, laneIds.length);
     this.#drawSoon();
   }
 
@@ -86,6 +87,9 @@ export class Stage {
     const strip = canvasSurface(this.overview, this.#overviewSize, devicePixelRatio);
     drawOverview(strip, session, this.#overviewSize);
     this.labels.show(scene);
+    this.plot.ariaBusy = String(
+      this.tiles.missing(scene.laneIds, scene.state.view, scene.step).length > 0,
+    );
     byId("spacer").style.height = `${Math.max(pinned.height + rest.height - session.height, 0)}px`;
     if (Math.abs(this.#scrollTop - session.state.scroll) < 1) return;
     this.#scroller.scrollTop = session.state.scroll;

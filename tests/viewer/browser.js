@@ -1,0 +1,54 @@
+// Drives the viewer in the Chromium on PATH, for the tests, the benchmark and the screenshot.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+const ROOT = path.resolve(import.meta.dirname, "../..");
+export const HWTRACE = path.join(process.env.HWTRACE_BUILD ?? path.join(ROOT, "build"), "hwtrace");
+
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+export function launch() {
+  const candidates = ["chromium", "chromium-browser"].flatMap((name) =>
+    process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, name)),
+  );
+  return chromium.launch({ executablePath: candidates.find(existsSync), args: QUIET });
+}
+
+/** Starts `hwtrace view`, and waits for its URL. */
+export async function serve(args, stdin = "ignore") {
+  const child = spawn(HWTRACE, ["view", "--no-open", ...args], { stdio: [stdin, "pipe", "pipe"] });
+  const closed = once(child, "close");
+  let messages = "";
+  child.stderr.on("data", (text) => (messages += text));
+  const failed = closed.then(() => [null]);
+  const [url] = await Promise.race([once(createInterface(child.stdout), "line"), failed]);
+  if (!url) throw new Error(`hwtrace view failed: ${messages}`);
+  return {
+    url,
+    pid: child.pid,
+    async stop() {
+      child.kill("SIGINT");
+      const [status] = await closed;
+      if (status !== 0) throw new Error(`hwtrace view exited with ${status}: ${messages}`);
+    },
+  };
+}
+
+/** Waits until the page has nothing left to load or draw. */
+export async function settle(page) {
+  await page.evaluate(async () => {
+    do await new Promise(requestAnimationFrame);
+    while (document.body.ariaBusy !== "false");
+  });
+}
