@@ -75,8 +75,9 @@ static void remove_tree(int parent, const char *name) /* NOLINT(misc-no-recursio
 /* Removes what hwtrace puts into a recording, and nothing that a user has put there. */
 static void remove_own_files(int directory)
 {
-	static const char *const names[] = { "data",  "info", "kcore_dir", "symfs",
-					     "marks", "bpf",  "index" };
+	static const char *const names[] = {
+		"data", "info", "kcore_dir", "symfs", "marks", "bpf",
+	};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		remove_tree(directory, names[i]);
