@@ -1,7 +1,6 @@
 #include "arch/arm64/boundaries.h"
 
-/* How an operation was entered. Where returns are found by address, a nested one has that. */
-enum cookie { COOKIE_FROM_USER = 1, COOKIE_TRAP, COOKIE_NESTED };
+#include "arch/arm64/handlers.h"
 
 /* A table has four vectors, of 0x80 bytes each, for each of four origins. */
 enum { VECTOR_SIZE = 0x80, FROM_SAME_LEVEL = 0x200, FROM_BELOW = 0x400, TABLE_SIZE = 0x800 };
@@ -80,9 +79,9 @@ void etm_follower_init(struct etm_follower *follower, struct etm_system *system,
 
 static void forget_handlers(struct etm_follower *follower)
 {
-	follower->in_irq = follower->unclassified = follower->in_last_steps = false;
-	follower->irq_stage = ETM_IRQ_NAMED;
-	follower->softirq = follower->open_count = 0;
+	follower->handlers = (struct etm_handlers){ 0 };
+	follower->in_irq = follower->in_last_steps = false;
+	follower->open_count = 0;
 }
 
 static void set_mode(struct etm_follower *follower, enum etm_mode mode)
@@ -105,19 +104,8 @@ static void show_thread(struct etm_follower *follower)
 	if (tid == follower->shown_thread)
 		return;
 	emit(follower, (struct edge){ .type = EDGE_SWITCH, .tid = tid });
-	follower->unclassified = false;
+	follower->handlers.unclassified = false;
 	follower->shown_thread = tid;
-}
-
-/* An entry that has come back without passing a system call's or an abort's code was a trap. */
-static void settle_unclassified(struct etm_follower *follower)
-{
-	if (follower->unclassified && follower->system->entries->knows_syscall_path)
-		emit(follower, (struct edge){ .type = EDGE_CLASSIFY,
-					      .flags = EDGE_IF_COOKIE | EDGE_IF_UNNAMED,
-					      .kind = KIND_FAULT,
-					      .name = name_of(follower, "trap"),
-					      .cookie = COOKIE_FROM_USER });
 }
 
 static void show_level(struct etm_follower *follower, unsigned level)
@@ -125,7 +113,7 @@ static void show_level(struct etm_follower *follower, unsigned level)
 	enum etm_mode mode = level ? ETM_MODE_KERNEL : ETM_MODE_USER;
 
 	if (!level)
-		settle_unclassified(follower);
+		etm_settle_unclassified(follower);
 	if (mode != follower->mode)
 		emit(follower, (struct edge){ .type = level ? EDGE_KERNEL : EDGE_USER });
 	set_mode(follower, mode);
@@ -164,19 +152,19 @@ static bool returns_by_address(const struct etm_follower *follower)
 static uint64_t innermost_cookie(const struct etm_follower *follower)
 {
 	return follower->open_count ? follower->open_returns[follower->open_count - 1]
-				    : COOKIE_NESTED;
+				    : ETM_COOKIE_NESTED;
 }
 
-static void enter(struct etm_follower *follower, struct meaning meaning, enum cookie cookie,
+static void enter(struct etm_follower *follower, struct meaning meaning, enum etm_cookie cookie,
 		  uint64_t return_address)
 {
 	struct edge edge = { .type = EDGE_ENTER,
-			     .flags = cookie == COOKIE_NESTED ? 0 : EDGE_FROM_USER,
+			     .flags = cookie == ETM_COOKIE_NESTED ? 0 : EDGE_FROM_USER,
 			     .kind = meaning.kind,
 			     .name = name_of(follower, meaning.name),
 			     .cookie = cookie };
 
-	if (cookie == COOKIE_NESTED && return_address && returns_by_address(follower)) {
+	if (cookie == ETM_COOKIE_NESTED && return_address && returns_by_address(follower)) {
 		follower->open_count -= follower->open_count == ETM_OPEN_RETURNS;
 		edge.cookie = follower->open_returns[follower->open_count++] = return_address;
 	}
@@ -186,7 +174,7 @@ static void enter(struct etm_follower *follower, struct meaning meaning, enum co
 	follower->in_last_steps = false;
 	if (meaning.kind == KIND_IRQ) {
 		follower->in_irq = true;
-		follower->irq_stage = ETM_IRQ_UNNAMED;
+		follower->handlers.irq_stage = ETM_IRQ_UNNAMED;
 	}
 }
 
@@ -195,18 +183,18 @@ static void leave_nested(struct etm_follower *follower, uint64_t cookie, unsigne
 	emit(follower, (struct edge){ .type = EDGE_LEAVE,
 				      .flags = EDGE_IF_COOKIE | flags,
 				      .cookie = cookie });
-	if (cookie != COOKIE_NESTED && cookie == innermost_cookie(follower))
+	if (cookie != ETM_COOKIE_NESTED && cookie == innermost_cookie(follower))
 		follower->open_count--;
 	if (!flags || cookie == follower->entry.return_address) {
 		follower->in_irq = false;
-		follower->irq_stage = ETM_IRQ_NAMED;
+		follower->handlers.irq_stage = ETM_IRQ_NAMED;
 	}
 }
 
 static void on_exception(struct etm_follower *follower, unsigned type, uint64_t return_address)
 {
 	bool from_user = follower->mode == ETM_MODE_USER;
-	enum cookie cookie = COOKIE_NESTED;
+	enum etm_cookie cookie = ETM_COOKIE_NESTED;
 
 	if (follower->mode == ETM_MODE_GAP) {
 		/* No context has come yet, and only Linux's addresses tell the level. */
@@ -216,7 +204,7 @@ static void on_exception(struct etm_follower *follower, unsigned type, uint64_t 
 		show_thread(follower);
 	}
 	if (from_user)
-		cookie = type == ETM_EXCEPTION_TRAP ? COOKIE_TRAP : COOKIE_FROM_USER;
+		cookie = type == ETM_EXCEPTION_TRAP ? ETM_COOKIE_TRAP : ETM_COOKIE_FROM_USER;
 	enter(follower, meaning_of(type, from_user), cookie, return_address);
 	follower->entry.is_fresh = true;
 	follower->entry.nested = !from_user;
@@ -248,117 +236,16 @@ static void enter_at_vector(struct etm_follower *follower, uint64_t address)
 	else if (!slot && !has_symbols)
 		meaning.name = "el1_sync";
 	if (from_user && follower->mode == ETM_MODE_KERNEL) {
-		settle_unclassified(follower);
+		etm_settle_unclassified(follower);
 		emit_at_break(follower, (struct edge){ .type = EDGE_USER });
 	}
 	if (from_user)
 		forget_handlers(follower);
 	show_thread(follower);
-	enter(follower, meaning, from_user ? COOKIE_FROM_USER : COOKIE_NESTED, 0);
+	enter(follower, meaning, from_user ? ETM_COOKIE_FROM_USER : ETM_COOKIE_NESTED, 0);
 	note_vector(follower, address);
-	follower->unclassified = !slot && from_user;
+	follower->handlers.unclassified = !slot && from_user;
 	follower->system->unannounced_entries++;
-}
-
-/* ---- Naming ---- */
-
-static void classify(struct etm_follower *follower, unsigned flags, uint64_t cookie, enum kind kind,
-		     name_id name)
-{
-	emit(follower, (struct edge){ .type = EDGE_CLASSIFY,
-				      .flags = flags,
-				      .kind = kind,
-				      .name = name,
-				      .cookie = cookie });
-}
-
-static void classify_user_entry(struct etm_follower *follower, enum kind kind, name_id name)
-{
-	classify(follower, EDGE_IF_COOKIE | EDGE_IF_INNERMOST | EDGE_IF_UNNAMED, COOKIE_FROM_USER,
-		 kind, name);
-	follower->unclassified = false;
-}
-
-static void name_abort(struct etm_follower *follower, name_id name)
-{
-	if (follower->system->unannounced_entries)
-		classify(follower, EDGE_IF_COOKIE | EDGE_IF_INNERMOST | EDGE_IF_UNNAMED,
-			 COOKIE_FROM_USER, KIND_FAULT, name);
-	follower->unclassified = false;
-	classify(follower, EDGE_IF_KIND | EDGE_IF_INNERMOST, 0, KIND_FAULT, name);
-}
-
-/*
- * An interrupt's handler is the first function that its dispatcher reaches through a pointer. The
- * name holds once that has returned to the dispatcher; other calls return elsewhere.
- */
-static void name_irq(struct etm_follower *follower, struct etm_entry entry, uint64_t address)
-{
-	struct etm_system *system = follower->system;
-
-	if (entry.role == ETM_ROLE_IPI_PATH) {
-		classify(follower, EDGE_IF_KIND, 0, KIND_IRQ, entry.name);
-		follower->irq_stage = ETM_IRQ_NAMED;
-	} else if (entry.role == ETM_ROLE_IRQ_CALLER || entry.role == ETM_ROLE_IRQ_FLOW) {
-		bool returned = follower->irq_stage == ETM_IRQ_DISPATCHING &&
-				follower->irq_handler && entry.role == ETM_ROLE_IRQ_CALLER;
-
-		follower->irq_stage = returned ? ETM_IRQ_NAMED : ETM_IRQ_DISPATCHING;
-		follower->irq_handler = 0;
-	} else if (follower->irq_stage == ETM_IRQ_DISPATCHING && !follower->irq_handler) {
-		follower->irq_handler = etm_irq_handler_at(system->entries, address, system->names);
-		if (follower->irq_handler)
-			classify(follower, EDGE_IF_KIND, 0, KIND_IRQ, follower->irq_handler);
-	}
-}
-
-static void leave_softirq(struct etm_follower *follower, unsigned flags)
-{
-	emit(follower, (struct edge){ .type = EDGE_LEAVE,
-				      .flags = EDGE_IF_KIND | EDGE_IF_INNERMOST | flags,
-				      .kind = KIND_SOFTIRQ });
-	follower->softirq = 0;
-}
-
-static void enter_softirq(struct etm_follower *follower, name_id name)
-{
-	/* The same address comes again at a sync point, and after an interrupt. */
-	if (name == follower->softirq || follower->system->scope == ETM_SCOPE_EDGES)
-		return;
-	if (follower->softirq)
-		leave_softirq(follower, EDGE_CUT);
-	emit(follower, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = name });
-	follower->softirq = name;
-	follower->irq_stage = ETM_IRQ_NAMED;
-}
-
-static void play_role(struct etm_follower *follower, struct etm_entry entry)
-{
-	switch (entry.role) {
-	case ETM_ROLE_SYSCALL:
-		classify_user_entry(follower, KIND_SYSCALL, entry.name);
-		break;
-	case ETM_ROLE_SYSCALL_PATH:
-		if (follower->unclassified)
-			classify_user_entry(follower, KIND_SYSCALL, 0);
-		break;
-	case ETM_ROLE_ABORT:
-		name_abort(follower, entry.name);
-		break;
-	case ETM_ROLE_TRAP_PATH:
-		if (follower->unclassified)
-			classify_user_entry(follower, KIND_FAULT, entry.name);
-		classify(follower, EDGE_IF_COOKIE, COOKIE_TRAP, KIND_FAULT, entry.name);
-		break;
-	case ETM_ROLE_SOFTIRQ:
-		enter_softirq(follower, entry.name);
-		break;
-	case ETM_ROLE_SOFTIRQ_LOOP:
-		leave_softirq(follower, 0);
-		break;
-	default:
-		break;
-	}
 }
 
 /* ---- Addresses ---- */
@@ -386,12 +273,10 @@ static void on_kernel_address(struct etm_follower *follower, uint64_t address, u
 			match_return(follower, address, before);
 	} else if (follower->unit->protocol == ETM_ETE) {
 		if (follower->in_last_steps && entry.role != ETM_ROLE_LAST_STEPS)
-			leave_nested(follower, COOKIE_NESTED, 0);
+			leave_nested(follower, ETM_COOKIE_NESTED, 0);
 		follower->in_last_steps = entry.role == ETM_ROLE_LAST_STEPS;
 	}
-	if (follower->irq_stage != ETM_IRQ_NAMED)
-		name_irq(follower, entry, address);
-	play_role(follower, entry);
+	etm_follow_handlers(follower, entry, address);
 }
 
 static void on_level(struct etm_follower *follower, unsigned level)
@@ -401,8 +286,8 @@ static void on_level(struct etm_follower *follower, unsigned level)
 
 	if (level && follower->mode == ETM_MODE_KERNEL && etm_is_v4(follower->unit)) {
 		if (entering && follower->entry.nested && follower->entry.is_call)
-			classify(follower, EDGE_IF_KIND | EDGE_IF_INNERMOST, 0, KIND_KERNEL,
-				 name_of(follower, calls[level]));
+			etm_classify(follower, EDGE_IF_KIND | EDGE_IF_INNERMOST, 0, KIND_KERNEL,
+				     name_of(follower, calls[level]));
 		else if (level < follower->level && follower->unit->protocol == ETM_ETE)
 			leave_nested(follower, innermost_cookie(follower), 0);
 	}
@@ -573,7 +458,7 @@ void etm_follow(struct etm_follower *follower, const struct etm_event *event)
 		break;
 	case ETM_EVENT_RETURN:
 		if (follower->mode == ETM_MODE_KERNEL)
-			leave_nested(follower, COOKIE_NESTED, 0);
+			leave_nested(follower, ETM_COOKIE_NESTED, 0);
 		break;
 	case ETM_EVENT_RAN:
 		stop_waiting(follower);

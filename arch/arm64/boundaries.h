@@ -29,6 +29,14 @@ enum etm_mode { ETM_MODE_GAP, ETM_MODE_USER, ETM_MODE_KERNEL };
 
 enum { ETM_OPEN_RETURNS = 8 };
 
+/* What is known of the kernel's way to its handlers. All zeros outside the kernel. */
+struct etm_handlers {
+	bool unclassified; /* Entered from user mode by the vector that calls and faults share. */
+	enum { ETM_IRQ_NAMED, ETM_IRQ_UNNAMED, ETM_IRQ_DISPATCHING } irq_stage;
+	name_id irq_handler; /* Until it has returned to its dispatcher, only a candidate. */
+	name_id softirq;     /* The one that runs. */
+};
+
 /* Start it with etm_follower_init. Its edges go to `dater`. */
 struct etm_follower {
 	struct etm_system *system;
@@ -56,15 +64,14 @@ struct etm_follower {
 		bool nested, is_call, has_vector;
 		uint64_t return_address, vector;
 	} entry;
-	bool in_irq, unclassified;
+	bool in_irq;
 
 	/* ETE has no packet for a return to the kernel. */
 	bool in_last_steps;
 	uint64_t open_returns[ETM_OPEN_RETURNS];
 	unsigned open_count;
 
-	enum { ETM_IRQ_NAMED, ETM_IRQ_UNNAMED, ETM_IRQ_DISPATCHING } irq_stage;
-	name_id irq_handler, softirq;
+	struct etm_handlers handlers;
 };
 
 void etm_follower_init(struct etm_follower *follower, struct etm_system *system,

@@ -190,6 +190,23 @@ void etm_walk_finish(struct etm_walk *walk)
 
 /* ---- The tuned engine ---- */
 
+/* Joins atom packets. Longer patterns take fewer steps, but fewer of them are in the cache. */
+static inline uint32_t take_outcomes(const uint8_t **at, const uint8_t *end)
+{
+	enum { MOST_JOINED = 14 };
+	uint32_t outcomes = etm_atom_table[*(*at)++ - ETM_FIRST_ATOM_HEADER];
+
+	for (; *at < end && **at >= ETM_FIRST_ATOM_HEADER; ++*at) {
+		uint32_t more = etm_atom_table[**at - ETM_FIRST_ATOM_HEADER];
+		uint64_t joined = ((uint64_t)(outcomes - 1) << (31 - __builtin_clz(more))) + more;
+
+		if (joined >> MOST_JOINED > 1)
+			break;
+		outcomes = (uint32_t)joined;
+	}
+	return outcomes;
+}
+
 /* Atoms, plain addresses and timestamps. Returns the first other packet, or a place near `end`. */
 static const uint8_t *run(struct etm_walk *walk, struct etm_history *kept, const uint8_t *at,
 			  const uint8_t *end)
@@ -200,7 +217,7 @@ static const uint8_t *run(struct etm_walk *walk, struct etm_history *kept, const
 
 	while (end - at >= LONGEST_PACKET) {
 		if (*at >= ETM_FIRST_ATOM_HEADER) {
-			flow_outcomes(flow, etm_atom_table[*at++ - ETM_FIRST_ATOM_HEADER]);
+			flow_outcomes(flow, take_outcomes(&at, end));
 		} else if (etm_address_sizes[*at]) {
 			at = etm_parse_address(&history, at);
 			flow_target(flow, history.addresses[0]);
