@@ -363,7 +363,8 @@ static int read_json(struct input *input, struct timeline *timeline, struct erro
 				 "'hwtrace decode' wrote",
 				 input->path);
 
-	struct reading r = { timeline, .ops = { timeline }, .calls = stored_calls_new() };
+	struct reading r = { timeline, .ops = { .timeline = timeline },
+			     .calls = stored_calls_new() };
 	int result = json_scan(text_of(input), input->path, sections, &r, timeline, err);
 
 	op_table_free(&r.ops);
