@@ -5,11 +5,18 @@ enum { RETURN_SLOTS = 128, TARGET_BITS = 12 };
 /* More runs than this without a packet are an endless loop, as only wrong code can give. */
 enum { MOST_UNGUIDED_RUNS = 64, MOST_EVENTS = 1 << 22 };
 
+enum { OUTCOMES_NONE = 1 };
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
+
 enum state {
-	UNPLACED, /* Tracing is off, or has not said where it is. */
-	RUNNING,  /* `at` runs next. */
-	AWAITING, /* `branch` ran, and its target is to come. */
-	BLIND,	  /* In `hole`, until the next address. */
+	UNPLACED,  /* Tracing is off, or has not said where it is. */
+	RUNNING,   /* `at` runs next. */
+	AWAITING,  /* `branch` ran, and its target is to come. */
+	RETURNING, /* The same for the ordinary return that ends `at`; `branch` is not set yet. */
+	POPPING,   /* Only inside flow_outcomes: that return was compressed. */
+	BLIND,	   /* In `hole`, until the next address. */
 };
 
 /* A block, and where its object lies in memory. */
@@ -38,6 +45,7 @@ struct flow {
 	struct flow_due due; /* Its time is the latest known, also when it is not pending. */
 	enum state state;
 	struct position at;
+	uint8_t mode; /* While RETURNING: CALL_KERNEL or 0. */
 	uint32_t instructions;
 	struct flow_events out;
 	struct graph graph;
@@ -66,16 +74,14 @@ struct flow {
 
 static inline void make_room(struct flow *flow)
 {
-	VEC_RESERVE(flow->out.events, MAX_RUN_STEPS + 1);
+	VEC_RESERVE(flow->out.events, (size_t)MAX_OUTCOMES * (MAX_RUN_STEPS + 1));
 	VEC_RESERVE(flow->out.anchors, 1);
 }
 
 static inline void emit(struct flow *flow, struct flow_effect effect, uint64_t address)
 {
-	VEC_PUSH(flow->out.events, (struct flow_event){ .address = address,
-							.instructions = flow->instructions,
-							.anchor = (uint32_t)flow->out.anchors.count,
-							.effect = effect });
+	VEC_PUSH(flow->out.events, (struct flow_event){ (short_address)address, flow->instructions,
+							effect, (int64_t)flow->out.anchors.count });
 }
 
 static struct flow_effect effect_in(struct function function, enum flow_kind kind)
@@ -208,6 +214,7 @@ static inline struct position locate(struct flow *flow, uint64_t address)
 void flow_set_isa(struct flow *flow, unsigned isa)
 {
 	flow->isa = isa % MAX_ISAS;
+	flow->stale = flow->top;
 }
 
 void flow_set_thread(struct flow *flow, int32_t tid)
@@ -331,62 +338,96 @@ static void close_by_return_stack(struct flow *flow)
 	go_blind(flow, hole);
 }
 
-static inline void apply_steps(struct flow *flow, const struct run *run, uint32_t dated)
+static void list_range(struct flow *flow, struct flow_event *event, uint64_t bias)
+{
+	const struct block *block = &flow->graph.blocks.items[event->effect.name];
+
+	event->effect = effect_in(block->function, FLOW_RANGE);
+	event->effect.name = (name_id)flow->out.ranges.count;
+	VEC_PUSH(flow->out.ranges, (struct flow_listed){ block->object, block->address, bias,
+							 block->isa, (uint32_t)event->ts });
+}
+
+static void list_ranges(struct flow *flow, struct flow_event *event, const struct flow_event *end)
+{
+	for (; event < end; event++) {
+		if (event->effect.kind == FLOW_RANGE)
+			list_range(flow, event, flow->at.bias);
+	}
+}
+
+/* Needs room for them. Returns the end of the events. */
+static ALWAYS_INLINE struct flow_event *apply_steps(struct flow *flow, const struct run *run,
+						    struct flow_event *event, uint32_t instructions,
+						    size_t anchor)
 {
 	const struct step *step = &flow->graph.steps.items[run->first_step];
-	struct flow_event *event = &flow->out.events.items[flow->out.events.count];
-	uint32_t anchor = (uint32_t)flow->out.anchors.count, instructions = flow->instructions;
+	const struct step *end = step + run->step_count;
 	uint64_t bias = flow->at.bias;
 	int32_t top = flow->top;
 
-	for (const struct step *end = step + run->step_count; step < end; step++) {
-		event->address = step->address + bias;
+	do {
+		event->address = step->address + (short_address)bias;
 		event->instructions = instructions + step->instructions;
-		event->anchor = anchor + (dated & step->after_first);
 		event->effect = step->effect;
+		event->ts = (int64_t)anchor;
 		event += step->visible;
 		flow->returns[(uint32_t)(top + 1) % RETURN_SLOTS] =
 			(struct position){ step->pushed, bias };
 		top += step->stack_change;
-	}
+	} while (++step < end);
 	flow->top = top;
-	flow->out.events.count = (size_t)(event - flow->out.events.items);
+	return event;
 }
 
 static inline void apply_run(struct flow *flow, const struct run *run)
 {
-	uint32_t dated = flow->due.pending & run->took_outcome;
+	if (run->step_count) {
+		make_room(flow);
 
-	make_room(flow);
-	if (run->step_count)
-		apply_steps(flow, run, dated);
-	flow->out.anchors.items[flow->out.anchors.count] =
-		(struct flow_anchor){ flow->due.ts, flow->instructions + run->to_first,
-				      flow->due.cycles };
-	flow->out.anchors.count += dated;
-	flow->due.pending ^= dated;
+		struct flow_event *first = &flow->out.events.items[flow->out.events.count];
+		const struct flow_event *end =
+			apply_steps(flow, run, first, flow->instructions, flow->out.anchors.count);
+
+		flow->out.events.count += (size_t)(end - first);
+		if (flow->graph.listing)
+			list_ranges(flow, first, end);
+	}
 	flow->instructions += run->instructions;
 	flow->at.block = run->to;
+	if (run->took_outcome)
+		anchor_if_due(flow);
 }
 
-/* The commonest way for a run to end early. Returns false if it is not a plain case. */
-static inline bool take_plain_return(struct flow *flow)
+static inline struct position return_position(const struct flow *flow)
 {
-	struct position to = flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
-	const struct block *block = block_at(flow, to);
-	struct function from = block_at(flow, flow->at)->last;
+	return flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
+}
 
-	if (flow->top <= flow->stale || from.role == ROLE_RETPOLINE ||
-	    (block->function.flags ^ from.flags) & (CALL_HOLE | CALL_KERNEL))
-		return false;
-	flow->out.events.items[flow->out.events.count++] =
-		(struct flow_event){ .address = block->address + to.bias,
-				     .instructions = flow->instructions,
-				     .anchor = (uint32_t)flow->out.anchors.count,
-				     .effect = effect_in(block->function, FLOW_RETURN) };
+/* Where the return stack says that an ordinary return goes; NULL if it takes a closer look. */
+static inline const struct landing *plain_landing(const struct flow *flow, uint8_t mode)
+{
+	const struct landing *landing = &flow->graph.landings.items[return_position(flow).block];
+
+	if (flow->top > flow->stale && (landing->effect.flags & (CALL_HOLE | CALL_KERNEL)) == mode)
+		return landing;
+	return NULL;
+}
+
+static inline struct flow_event take_plain_return(struct flow *flow, const struct landing *landing,
+						  uint32_t instructions, size_t anchor)
+{
+	flow->at = return_position(flow);
 	flow->top--;
-	flow->at = to;
-	return true;
+	return (struct flow_event){ landing->address + (short_address)flow->at.bias, instructions,
+				    landing->effect, (int64_t)anchor };
+}
+
+/* Anything but the expected target needs the branch spelled out. */
+static void stop_returning(struct flow *flow)
+{
+	if (flow->state == RETURNING)
+		open_branch(flow, true);
 }
 
 static void end_run(struct flow *flow, enum run_end end)
@@ -419,6 +460,7 @@ static void defer(struct flow *flow, uint32_t outcomes)
 /* Whether there is a place from which to follow `outcomes`. */
 static bool can_follow(struct flow *flow, uint32_t outcomes)
 {
+	stop_returning(flow);
 	if (flow->state == AWAITING && flow->branch.interrupt) {
 		flow_lost(flow);
 	} else if (flow->state == AWAITING) {
@@ -437,51 +479,139 @@ static void count_unguided(struct flow *flow, unsigned *runs)
 		mismatch(flow);
 }
 
-void flow_outcomes(struct flow *flow, uint32_t outcomes)
+/* The oldest of `outcomes`, as a mask. */
+static inline uint32_t oldest_of(uint32_t outcomes)
 {
-	for (unsigned unguided = 0; outcomes > OUTCOMES_NONE;) {
-		if (flow->state != RUNNING && !can_follow(flow, outcomes))
-			return;
+	return (uint32_t)1 << (31 - __builtin_clz(outcomes | 1)) >> 1;
+}
 
-		const struct run *run = graph_run(&flow->graph, flow->at.block, outcomes);
+/* Those of `outcomes` from the one that `mask` picks on. */
+static inline uint32_t outcomes_from(uint32_t outcomes, uint32_t mask)
+{
+	return mask ? (outcomes & (2 * mask - 1)) | 2 * mask : OUTCOMES_NONE;
+}
 
-		apply_run(flow, run);
-		if (run->end == RUN_DONE)
-			return;
-		outcomes = run->rest;
-		if (run->end == RUN_RETURN && take_plain_return(flow))
-			continue;
-		unguided = run->took_outcome ? 0 : unguided;
-		end_run(flow, run->end);
+static OUT_OF_LINE void follow_in_full(struct flow *flow, uint32_t outcomes)
+{
+	unsigned unguided = 0;
+
+	for (uint32_t mask = oldest_of(outcomes);
+	     mask && can_follow(flow, outcomes_from(outcomes, mask));) {
+		struct run run = graph_run(&flow->graph, flow->at.block,
+					   outcomes & mask ? TAKEN : NOT_TAKEN);
+
+		apply_run(flow, &run);
+		mask >>= run.took_outcome;
+		unguided = run.took_outcome ? 0 : unguided;
+		end_run(flow, run.end);
 		count_unguided(flow, &unguided);
 	}
+}
+
+/* The first outcome is dated if a stamp is due. Returns the number of anchors before that. */
+static ALWAYS_INLINE size_t anchor_first(struct flow *flow, const struct run *first)
+{
+	size_t count = flow->out.anchors.count;
+
+	flow->out.anchors.items[count] =
+		(struct flow_anchor){ flow->due.ts, flow->instructions + first->instructions,
+				      flow->due.cycles };
+	flow->out.anchors.count = count + flow->due.pending;
+	flow->due.pending = false;
+	return count;
+}
+
+/*
+ * Most of the time goes here. It follows outcomes for as long as they are the commonest cases, and
+ * returns the mask of the first that it left.
+ */
+static ALWAYS_INLINE uint32_t follow_quickly(struct flow *flow, uint32_t outcomes, uint32_t mask)
+{
+	const struct run *runs = flow->graph.runs.items;
+	size_t block = flow->at.block;
+	const struct run *run = &runs[2 * block + !!(outcomes & mask)];
+
+	if (run->effort == EFFORT_FULL)
+		return mask;
+	make_room(flow);
+
+	struct flow_event *first = &flow->out.events.items[flow->out.events.count], *event = first;
+	size_t anchor = anchor_first(flow, run), later_anchor = flow->out.anchors.count;
+	uint32_t instructions = flow->instructions;
+	const struct landing *landing;
+
+	for (; mask; anchor = later_anchor, run = &runs[2 * block + !!(outcomes & mask)]) {
+		if (run->effort != EFFORT_NONE) {
+			if (run->effort == EFFORT_FULL)
+				break;
+			if (run->step_count)
+				event = apply_steps(flow, run, event, instructions, anchor);
+		}
+		instructions += run->instructions;
+		block = run->to;
+		mask >>= 1;
+		if (run->effort != EFFORT_RETURN)
+			continue;
+		if (run->end == RUN_AWAIT || !(landing = plain_landing(flow, run->mode))) {
+			flow->state = run->end == RUN_AWAIT ? RETURNING : POPPING;
+			flow->mode = run->mode;
+			break;
+		}
+		*event++ = take_plain_return(flow, landing, instructions, anchor);
+		block = flow->at.block;
+	}
+	flow->at.block = (block_ref)block;
+	flow->instructions = instructions;
+	flow->out.events.count += (size_t)(event - first);
+	return mask;
+}
+
+void flow_outcomes(struct flow *flow, uint32_t outcomes)
+{
+	uint32_t mask = oldest_of(outcomes);
+
+	if (mask && flow->state == RUNNING && !flow->graph.listing)
+		mask = follow_quickly(flow, outcomes, mask);
+	if (flow->state == POPPING)
+		end_run(flow, RUN_RETURN);
+	if (mask)
+		follow_in_full(flow, outcomes_from(outcomes, mask));
 }
 
 /* Runs on to the branch that needs a packet. */
 static inline void advance(struct flow *flow)
 {
 	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
-		const struct run *run = graph_run(&flow->graph, flow->at.block, OUTCOMES_ADVANCE);
+		struct run run = graph_run(&flow->graph, flow->at.block, NO_OUTCOME);
 
-		apply_run(flow, run);
-		end_run(flow, run->end);
+		apply_run(flow, &run);
+		end_run(flow, run.end);
 	}
 }
 
-/* Runs on to `address`, or to a branch that needs a packet. Returns whether it got there. */
-static bool advance_to(struct flow *flow, uint64_t address)
+/* Runs on to `address`, and returns RUN_DONE; or returns why not, with that still to handle. */
+static enum run_end run_toward(struct flow *flow, uint64_t address)
 {
 	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
 		struct run run =
 			graph_run_to(&flow->graph, flow->at.block, address - flow->at.bias);
 
 		apply_run(flow, &run);
-		flow->graph.steps.count = run.first_step;
-		if (run.end == RUN_DONE)
-			return true;
+		if (run.end == RUN_DONE || run.end == RUN_MISMATCH)
+			return run.end;
 		end_run(flow, run.end);
 	}
-	return false;
+	return RUN_AWAIT;
+}
+
+/* Runs on to `address`, or to a branch that needs a packet. Returns whether it got there. */
+static bool advance_to(struct flow *flow, uint64_t address)
+{
+	enum run_end end = run_toward(flow, address);
+
+	if (end == RUN_MISMATCH)
+		mismatch(flow);
+	return end == RUN_DONE;
 }
 
 /* Control turns up at `address` with no branch that leads there. */
@@ -513,10 +643,11 @@ static void follow_deferred(struct flow *flow)
 	}
 }
 
-void flow_target(struct flow *flow, uint64_t address)
+static OUT_OF_LINE void take_any_target(struct flow *flow, uint64_t address)
 {
 	bool atoms = flow->source.ops->every_branch_has_outcome;
 
+	stop_returning(flow);
 	if (flow->state == RUNNING && atoms) {
 		/* Branch broadcast and context changes repeat an address that the code gave. */
 		advance_to(flow, address);
@@ -537,9 +668,26 @@ void flow_target(struct flow *flow, uint64_t address)
 		follow_deferred(flow);
 }
 
+void flow_target(struct flow *flow, uint64_t address)
+{
+	const struct landing *landing;
+
+	if (flow->state == RETURNING && (landing = plain_landing(flow, flow->mode)) &&
+	    landing->address + (short_address)return_position(flow).bias ==
+		    (short_address)address) {
+		VEC_PUSH(flow->out.events, take_plain_return(flow, landing, flow->instructions,
+							     flow->out.anchors.count));
+		flow->state = RUNNING;
+		anchor_if_due(flow);
+	} else {
+		take_any_target(flow, address);
+	}
+}
+
 /* Gets to `address` by the code if it can, and takes the trace's word if it cannot. */
 static void reach(struct flow *flow, uint64_t address)
 {
+	stop_returning(flow);
 	flow->deferred = OUTCOMES_NONE;
 	if (flow->state == AWAITING)
 		close_branch(flow, locate(flow, address));
@@ -567,6 +715,7 @@ void flow_start(struct flow *flow, uint64_t address)
 
 static void break_off(struct flow *flow, uint64_t address, enum branch kind)
 {
+	stop_returning(flow);
 	/* An exception can be taken at a target that only the return stack gives. */
 	if (flow->state == AWAITING && flow->source.ops->every_branch_has_outcome &&
 	    !flow->branch.interrupt && flow->top > flow->floor)
@@ -602,6 +751,8 @@ static void leave_trace(struct flow *flow, enum flow_kind kind, uint64_t address
 
 void flow_stop(struct flow *flow)
 {
+	stop_returning(flow);
+
 	enum branch kind = flow->state == AWAITING ? flow->branch.kind : BRANCH_NONE;
 	uint64_t resume = flow->state == RUNNING ? address_of(flow, flow->at) : 0;
 
@@ -613,20 +764,11 @@ void flow_stop(struct flow *flow)
 
 void flow_branch_out(struct flow *flow, uint64_t target)
 {
-	for (unsigned unguided = 0; flow->state == RUNNING; count_unguided(flow, &unguided)) {
-		struct run run = graph_run_to(&flow->graph, flow->at.block, target - flow->at.bias);
-
-		apply_run(flow, &run);
-		flow->graph.steps.count = run.first_step;
-		/* A conditional branch out of an address filter has no outcome. */
-		if (run.end == RUN_MISMATCH)
-			flow_outcomes(
-				flow,
-				block_at(flow, flow->at)->target + flow->at.bias == target ? 3 : 2);
-		if (run.end == RUN_DONE || run.end == RUN_MISMATCH)
-			break;
-		end_run(flow, run.end);
-	}
+	/* A conditional branch out of an address filter has no outcome. */
+	if (run_toward(flow, target) == RUN_MISMATCH)
+		flow_outcomes(flow,
+			      OUTCOMES_NONE << 1 |
+				      (block_at(flow, flow->at)->target + flow->at.bias == target));
 	flow_stop(flow);
 }
 
@@ -644,15 +786,17 @@ void flow_lost(struct flow *flow)
 
 void flow_ran(struct flow *flow, const struct flow_range *range)
 {
+	stop_returning(flow);
 	if (flow->state == AWAITING)
 		close_branch(flow, locate(flow, range->start));
 	else if (flow->state != RUNNING)
 		appear(flow, range->start, flow->state == BLIND ? FLOW_FOUND : FLOW_SYNC);
 	flow->at = locate(flow, range->start);
 	flow->instructions += range->count;
-	if (flow->graph.listing)
-		emit(flow, (struct flow_effect){ flow->at.block, .kind = FLOW_RANGE },
-		     range->start);
+	if (flow->graph.listing) {
+		emit(flow, (struct flow_effect){ .name = flow->at.block }, range->start);
+		list_range(flow, &VEC_LAST(flow->out.events), flow->at.bias);
+	}
 	flow->at = locate(flow, range->last);
 	flow->branch = (struct open_branch){ .kind = range->branch,
 					     .from = block_at(flow, flow->at)->function,
@@ -701,41 +845,25 @@ static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool 
 	flow_stamp(flow, piece->ts, 0);
 }
 
-static void list_ranges(struct flow *flow)
-{
-	VEC_EACH(event, flow->out.events) {
-		if (event->effect.kind != FLOW_RANGE)
-			continue;
-
-		const struct block *block = &flow->graph.blocks.items[event->effect.name];
-
-		event->effect = effect_in(block->function, FLOW_RANGE);
-		event->effect.name = (name_id)flow->out.ranges.count;
-		VEC_PUSH(flow->out.ranges,
-			 (struct flow_listed){ block->object, block->address, block->isa });
-	}
-}
-
 static void date_events(struct flow_events *out, int64_t origin)
 {
-	int64_t latest = time_clamp(out->anchors.items[0].ts);
+	const struct flow_anchor *anchors = out->anchors.items;
+	int64_t latest = time_clamp(anchors[0].ts);
+	size_t count = out->events.count;
 
-	/* The count of cycles has an origin of the walker's own. */
-	out->anchors.items[0].cycles = out->anchors.items[1].cycles;
-	VEC_EACH(event, out->events) {
-		const struct flow_anchor *anchor = &out->anchors.items[event->anchor];
-		bool guessed = (event->instructions != anchor->instructions) &
-			       (event->instructions != anchor[-1].instructions);
-
+	for (struct flow_event *event = out->events.items; count--; event++) {
+		const struct flow_anchor *anchor = &anchors[event->ts];
+		uint32_t ahead = anchor->instructions - event->instructions;
+		bool guessed = (ahead != 0) & (event->instructions != anchor[-1].instructions);
 		/* The anchor before a start is from before the gap. */
-		int64_t ts = flow_time_at(anchor, event->effect.kind == FLOW_START
-							  ? anchor->instructions
-							  : event->instructions);
+		int64_t ts = flow_time_before(anchor, event->effect.kind == FLOW_START ? 0 : ahead);
 
 		latest = MAX(latest, ts);
 		event->ts = latest - origin;
-		event->effect.flags |= guessed ? CALL_INTERPOLATED : 0;
+		event->effect.flags |= guessed * CALL_INTERPOLATED;
 	}
+	/* The count of cycles has an origin of the walker's own. */
+	out->anchors.items[0].cycles = anchors[1].cycles;
 }
 
 void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
@@ -745,8 +873,6 @@ void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
 	begin_piece(flow, piece, listing);
 	flow->source.ops->walk(flow->source.decoder, piece, flow);
 	anchor(flow);
-	if (listing)
-		list_ranges(flow);
 	date_events(&flow->out, flow->source.timeline->meta.start);
 	*events = flow->out;
 }

@@ -113,7 +113,7 @@ enum { MAX_OUTCOMES = 24 };
 
 /*
  * Up to MAX_OUTCOMES branches, 1 for taken. They follow a leading 1, the oldest highest: 0b110 is
- * taken, then not. Results are cached by pattern, so give a long TNT six at a time. Compressed
+ * taken, then not. Give a long TNT in parts. Compressed
  * returns, deferred TIPs and the ETM's return stack need nothing more.
  */
 void flow_outcomes(struct flow *flow, uint32_t outcomes);

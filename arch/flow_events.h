@@ -36,12 +36,15 @@ struct flow_effect {
 	uint8_t role, flags, kind;
 };
 
+/* The low half of an address. That is enough to match a return with its call. */
+typedef uint32_t short_address;
+
 struct flow_event {
-	int64_t ts; /* From meta.start. Never earlier than the piece's event before. */
-	uint64_t address;
+	short_address address;
 	uint32_t instructions; /* Of this piece, up to and including its branch. */
-	uint32_t anchor;       /* It lies between this anchor and the one before. */
 	struct flow_effect effect;
+	/* From meta.start, and never earlier than the event before. During the walk, its anchor. */
+	int64_t ts;
 };
 
 /* A point that the trace dates. */
@@ -52,8 +55,9 @@ struct flow_anchor {
 
 struct flow_listed {
 	struct object *object;
-	uint64_t address; /* The object's own. */
+	uint64_t address, bias; /* The object's own address, and what is added at run time. */
 	unsigned isa;
+	uint32_t anchor; /* The first at or after its end. */
 };
 
 /* All zeros is empty. It can be used for one piece after another. */
@@ -81,14 +85,14 @@ void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
 	       struct flow_events *events);
 void flow_events_free(struct flow_events *events);
 
-/* The time, on the recording's clock, after so many instructions; `anchor` is as in an event. */
-static inline int64_t flow_time_at(const struct flow_anchor *anchor, uint32_t instructions)
+/* The time, on the recording's clock, `ahead` instructions before an anchor that is not the first.
+ */
+static inline int64_t flow_time_before(const struct flow_anchor *anchor, uint32_t ahead)
 {
-	uint32_t done = instructions - anchor[-1].instructions;
 	uint32_t all = anchor->instructions - anchor[-1].instructions;
 	int64_t from = time_clamp(anchor[-1].ts), to = time_clamp(anchor->ts);
 
-	return done >= all ? to : from + (int64_t)((double)(to - from) * done / all);
+	return to - (int64_t)((double)(to - from) * ((double)MIN(ahead, all) / MAX(all, 1)));
 }
 
 #endif

@@ -1,30 +1,40 @@
 #include "arch/flow_graph.h"
 
-enum { MAX_BLOCK_INSTRUCTIONS = 255, MAX_RUN_BLOCKS = 128, FIRST_RUN_SLOTS = 1 << 12 };
-enum { MOST_BLOCKS = 1 << 21, MOST_RUNS = 1 << 22, MOST_STEPS = 1 << 23 };
+enum { MAX_BLOCK_INSTRUCTIONS = 255, MAX_RUN_BLOCKS = 128 };
+enum { MOST_BLOCKS = 1 << 21, MOST_STEPS = 1 << 23 };
+
+static void add_block(struct graph *graph, struct block block)
+{
+	struct function function = block.function;
+
+	VEC_PUSH(graph->blocks, block);
+	VEC_PUSH(graph->landings,
+		 (struct landing){ (short_address)block.address,
+				   { function.name, function.role, function.flags, FLOW_RETURN } });
+	VEC_PUSH(graph->runs, (struct run){ 0 });
+	VEC_PUSH(graph->runs, (struct run){ 0 });
+	VEC_PUSH(graph->advances, (struct run){ 0 });
+}
 
 void graph_init(struct graph *graph, const struct flow_ops *ops, bool listing)
 {
-	*graph = (struct graph){ .ops = ops,
-				 .listing = listing,
-				 .runs = xcalloc(FIRST_RUN_SLOTS, sizeof *graph->runs),
-				 .run_mask = FIRST_RUN_SLOTS - 1 };
-	VEC_PUSH(graph->blocks, (struct block){ 0 });
-	VEC_RESERVE(graph->steps, 1);
+	*graph = (struct graph){ .ops = ops, .listing = listing };
+	add_block(graph, (struct block){ 0 });
 }
 
 void graph_free(struct graph *graph)
 {
 	VEC_FREE(graph->blocks);
-	VEC_FREE(graph->steps);
 	idmap_free(&graph->block_of);
-	free(graph->runs);
+	VEC_FREE(graph->landings);
+	VEC_FREE(graph->runs);
+	VEC_FREE(graph->advances);
+	VEC_FREE(graph->steps);
 }
 
 bool graph_is_full(const struct graph *graph)
 {
-	return graph->blocks.count > MOST_BLOCKS || graph->run_count > MOST_RUNS ||
-	       graph->steps.count > MOST_STEPS;
+	return graph->blocks.count > MOST_BLOCKS || graph->steps.count > MOST_STEPS;
 }
 
 /* ---- Blocks ---- */
@@ -55,10 +65,10 @@ block_ref graph_block(struct graph *graph, struct object *object, uint64_t addre
 			return (block_ref)found;
 	}
 	idmap_put(&graph->block_of, key, graph->blocks.count);
-	VEC_PUSH(graph->blocks, (struct block){ .address = address,
-						.function = function_at(object, address, in_kernel),
-						.isa = (uint8_t)isa,
-						.object = object });
+	add_block(graph, (struct block){ .address = address,
+					 .function = function_at(object, address, in_kernel),
+					 .isa = (uint8_t)isa,
+					 .object = object });
 	return (block_ref)graph->blocks.count - 1;
 }
 
@@ -181,42 +191,28 @@ struct flow_effect graph_effect(struct graph *graph, enum branch branch, struct 
 
 struct runner {
 	struct graph *graph;
+	enum outcome outcome;
 	struct run run;
 	block_ref calls[MAX_RUN_STEPS]; /* Where this run's own calls return. */
 	unsigned call_count;
-	bool past_first;
 };
 
+/* Steps are written past the end of the table, and kept only if the run is. */
 static void add_step(struct runner *runner, struct step step)
 {
-	step.instructions = runner->run.instructions;
+	struct run *run = &runner->run;
+
+	step.instructions = run->instructions;
 	step.visible = step.effect.kind != FLOW_NOTHING;
-	step.after_first = runner->past_first;
-	if (step.visible || step.stack_change) {
-		VEC_PUSH(runner->graph->steps, step);
-		runner->run.step_count++;
-	}
+	if (step.visible || step.stack_change)
+		runner->graph->steps.items[run->first_step + run->step_count++] = step;
 }
 
 static void execute(struct runner *runner, const struct block *block)
 {
-	runner->past_first = runner->run.took_outcome;
 	runner->run.instructions += block->count;
 	if (runner->graph->listing)
-		add_step(runner, (struct step){ .address = block->address,
-						.effect = { runner->run.to, .kind = FLOW_RANGE } });
-}
-
-static bool take_outcome(struct run *run)
-{
-	uint32_t oldest = (uint32_t)1 << (30 - __builtin_clz(run->rest));
-	bool taken = run->rest & oldest;
-
-	run->rest = (run->rest & (oldest - 1)) | oldest;
-	if (!run->took_outcome)
-		run->to_first = run->instructions;
-	run->took_outcome = true;
-	return taken;
+		add_step(runner, (struct step){ .effect = { runner->run.to, .kind = FLOW_RANGE } });
 }
 
 static bool is_hole(const struct graph *graph, block_ref block)
@@ -224,15 +220,16 @@ static bool is_hole(const struct graph *graph, block_ref block)
 	return graph->blocks.items[block].function.flags & CALL_HOLE;
 }
 
-/* Follows `branch` out of the run's last block. */
-static void go_to(struct runner *runner, enum branch branch, block_ref to)
+/* Follows `branch` out of the run's last block. Returns RUN_LONG if the run can go on. */
+static enum run_end go_to(struct runner *runner, enum branch branch, block_ref to)
 {
 	struct graph *graph = runner->graph;
 	struct block from = graph->blocks.items[runner->run.to];
 	uint64_t next = from.address + from.size, target = graph->blocks.items[to].address;
-	struct step step = { .address = branch == BRANCH_CALL ? next : target,
+	struct step step = { .address = (short_address)(branch == BRANCH_CALL ? next : target),
 			     .effect = graph_effect(graph, branch, from.last, to, target == next) };
 
+	/* Intel PT leaves a call to the next instruction off its return stack. */
 	if (branch == BRANCH_CALL && (target != next || graph->ops->every_branch_has_outcome)) {
 		step.stack_change = 1;
 		step.pushed = graph_next(graph, runner->run.to, false);
@@ -243,6 +240,7 @@ static void go_to(struct runner *runner, enum branch branch, block_ref to)
 	}
 	add_step(runner, step);
 	runner->run.to = to;
+	return runner->run.took_outcome ? RUN_DONE : RUN_LONG;
 }
 
 static bool needs_outcome(const struct runner *runner, enum branch branch)
@@ -250,41 +248,41 @@ static bool needs_outcome(const struct runner *runner, enum branch branch)
 	if (runner->graph->ops->every_branch_has_outcome)
 		return branch != BRANCH_NONE;
 	return branch == BRANCH_CONDITIONAL ||
-	       (branch == BRANCH_RETURN && runner->run.rest != OUTCOMES_ADVANCE);
+	       (branch == BRANCH_RETURN && runner->outcome != NO_OUTCOME);
+}
+
+static enum run_end compressed_return(struct runner *runner)
+{
+	block_ref to = runner->call_count ? runner->calls[runner->call_count - 1] : 0;
+
+	if (runner->outcome == NOT_TAKEN)
+		return RUN_MISMATCH;
+	return to && !is_hole(runner->graph, to) ? go_to(runner, BRANCH_RETURN, to) : RUN_RETURN;
 }
 
 /* Runs one block. Returns RUN_LONG if the run can go on. */
 static enum run_end run_block(struct runner *runner)
 {
 	struct graph *graph = runner->graph;
-	struct run *run = &runner->run;
-	const struct block *block = read_block(graph, run->to);
+	const struct block *block = read_block(graph, runner->run.to);
 	enum branch branch = block->branch;
 	bool asks = needs_outcome(runner, branch);
+	bool taken = asks ? runner->outcome == TAKEN : branch != BRANCH_NONE;
 
-	if (!block->count || (asks && run->rest == OUTCOMES_ADVANCE))
+	if (!block->count || (asks && runner->outcome == NO_OUTCOME))
 		return RUN_MISMATCH;
 	execute(runner, block);
-
-	bool taken = asks ? take_outcome(run) : branch != BRANCH_NONE;
-
-	if (branch == BRANCH_RETURN && asks && !graph->ops->every_branch_has_outcome) {
-		if (!taken)
-			return RUN_MISMATCH;
-		if (!runner->call_count || is_hole(graph, runner->calls[runner->call_count - 1]))
-			return RUN_RETURN;
-		go_to(runner, branch, runner->calls[runner->call_count - 1]);
-		return RUN_LONG;
-	}
+	runner->run.took_outcome = asks;
+	if (branch == BRANCH_RETURN && asks && !graph->ops->every_branch_has_outcome)
+		return compressed_return(runner);
 	if (taken && branch >= BRANCH_INDIRECT_JUMP)
 		return RUN_AWAIT;
 
-	block_ref to = graph_next(graph, run->to, taken);
+	block_ref to = graph_next(graph, runner->run.to, taken);
 
 	if (is_hole(graph, to))
 		return taken ? RUN_BRANCH : RUN_FALL;
-	go_to(runner, taken ? branch : BRANCH_NONE, to);
-	return RUN_LONG;
+	return go_to(runner, taken ? branch : BRANCH_NONE, to);
 }
 
 /* Runs the part of the next block that lies before `address`, if the block holds that. */
@@ -302,64 +300,57 @@ static bool run_part(struct runner *runner, uint64_t address)
 	return true;
 }
 
-static struct run make_run(struct graph *graph, block_ref from, uint32_t outcomes,
+static enum run_effort effort_of(const struct run *run, const struct block *last)
+{
+	if (!run->took_outcome)
+		return EFFORT_FULL;
+	if (run->end == RUN_DONE)
+		return run->step_count ? EFFORT_STEPS : EFFORT_NONE;
+	if ((run->end == RUN_RETURN || run->end == RUN_AWAIT) && last->branch == BRANCH_RETURN &&
+	    last->last.role != ROLE_RETPOLINE)
+		return EFFORT_RETURN;
+	return EFFORT_FULL;
+}
+
+static struct run make_run(struct graph *graph, block_ref from, enum outcome outcome,
 			   const uint64_t *goal)
 {
-	struct runner runner = { .graph = graph,
-				 .run = { .from = from,
-					  .outcomes = outcomes,
-					  .to = from,
-					  .rest = outcomes,
-					  .first_step = (uint32_t)graph->steps.count,
-					  .end = RUN_LONG } };
+	struct runner runner = {
+		.graph = graph,
+		.outcome = outcome,
+		.run = { .to = from, .first_step = (uint32_t)graph->steps.count, .end = RUN_LONG }
+	};
+	struct run *run = &runner.run;
 
-	for (unsigned blocks = 0; runner.run.end == RUN_LONG; blocks++) {
-		if (runner.run.rest == OUTCOMES_NONE)
-			runner.run.end = RUN_DONE;
-		else if (blocks == MAX_RUN_BLOCKS || runner.run.step_count + 2 > MAX_RUN_STEPS)
-			break;
-		else if (goal && run_part(&runner, *goal))
-			runner.run.end = RUN_DONE;
-		else
-			runner.run.end = run_block(&runner);
-	}
-	return runner.run;
+	VEC_RESERVE(graph->steps, MAX_RUN_STEPS);
+	for (unsigned blocks = 0; run->end == RUN_LONG && blocks < MAX_RUN_BLOCKS &&
+				  run->step_count + 2 <= MAX_RUN_STEPS;
+	     blocks++)
+		run->end = goal && run_part(&runner, *goal) ? RUN_DONE : run_block(&runner);
+	run->effort = effort_of(run, &graph->blocks.items[run->to]);
+	run->mode = graph->blocks.items[run->to].function.flags & CALL_KERNEL;
+	return *run;
 }
 
 struct run graph_run_to(struct graph *graph, block_ref from, uint64_t address)
 {
-	return make_run(graph, from, OUTCOMES_ADVANCE, &address);
+	return make_run(graph, from, NO_OUTCOME, &address);
 }
 
-static const struct run *store_run(struct graph *graph, const struct run *run)
+static struct run *cached_run(const struct graph *graph, block_ref from, enum outcome outcome)
 {
-	uint32_t at = run_hash(run->from, run->outcomes);
-
-	while (graph->runs[at & graph->run_mask].from)
-		at++;
-	graph->runs[at & graph->run_mask] = *run;
-	return &graph->runs[at & graph->run_mask];
+	return outcome == NO_OUTCOME ? &graph->advances.items[from]
+				     : &graph->runs.items[2 * (size_t)from + outcome];
 }
 
-static void grow_runs(struct graph *graph)
+struct run graph_run(struct graph *graph, block_ref from, enum outcome outcome)
 {
-	struct run *old = graph->runs;
-	size_t slots = (size_t)graph->run_mask + 1;
+	struct run run = *cached_run(graph, from, outcome);
 
-	graph->runs = xcalloc(2 * slots, sizeof *graph->runs);
-	graph->run_mask = (uint32_t)(2 * slots - 1);
-	for (size_t i = 0; i < slots; i++) {
-		if (old[i].from)
-			store_run(graph, &old[i]);
+	if (run.end == RUN_UNMADE) {
+		run = make_run(graph, from, outcome, NULL);
+		graph->steps.count += run.step_count;
+		*cached_run(graph, from, outcome) = run;
 	}
-	free(old);
-}
-
-const struct run *graph_add_run(struct graph *graph, block_ref from, uint32_t outcomes)
-{
-	struct run run = make_run(graph, from, outcomes, NULL);
-
-	if (++graph->run_count > graph->run_mask / 3)
-		grow_runs(graph);
-	return store_run(graph, &run);
+	return run;
 }

@@ -1,6 +1,8 @@
 /*
- * The code as a graph of basic blocks, built as it is met. A run is all that follows from one
- * block and one pattern of outcomes, so a packet costs one look-up, however many blocks it covers.
+ * The code as a graph of basic blocks, built as it is met. A run is all that follows from a block
+ * up to the next outcome, so an outcome costs one load. Caching whole patterns of outcomes saves
+ * loads, but is slower: the table outgrows the CPU's cache.
+ *
  * Addresses are an object's own, so processes share the graph. One thread may use it at a time.
  */
 #ifndef ARCH_FLOW_GRAPH_H
@@ -29,19 +31,26 @@ struct block {
 	name_id address_name; /* For an unknown function; 0 until first needed. */
 };
 
+/* What a return to a block needs of it. */
+struct landing {
+	short_address address;
+	struct flow_effect effect;
+};
+
 /* One event of a run, or one change to the return stack, or both. */
 struct step {
-	uint64_t address;
+	short_address address;
 	struct flow_effect effect;
 	block_ref pushed;
 	uint16_t instructions;
 	int8_t stack_change;
-	bool visible : 1, after_first : 1;
+	bool visible;
 };
 
-/* After the first two, `to` is the last block that ran. */
+/* After the first three, `to` is the last block that ran. */
 enum run_end {
-	RUN_DONE,    /* The outcomes are used up, and `to` is next. */
+	RUN_UNMADE,
+	RUN_DONE,    /* `to` is next. */
 	RUN_LONG,    /* It was cut for length, and `to` is next. */
 	RUN_RETURN,  /* A compressed return, to a call from before the run. */
 	RUN_AWAIT,   /* An indirect branch. */
@@ -50,32 +59,39 @@ enum run_end {
 	RUN_MISMATCH /* The trace does not fit `to`, which did not run. */
 };
 
-/* In place of outcomes: go on to the first branch that needs a packet. */
-enum { OUTCOMES_NONE = 1, OUTCOMES_ADVANCE = 0 };
-
-struct run {
-	block_ref from;
-	uint32_t outcomes;
-	block_ref to;
-	uint32_t rest; /* The outcomes that it left. */
-	uint32_t first_step;
-	uint16_t instructions;
-	uint16_t to_first; /* Instructions up to the branch of its first outcome. */
-	uint8_t step_count;
-	uint8_t end;
-	bool took_outcome;
+/* How much a run asks of the walk. All but the first take an outcome. */
+enum run_effort {
+	EFFORT_FULL,
+	EFFORT_NONE,   /* It is done, with no steps. */
+	EFFORT_STEPS,  /* It is done. */
+	EFFORT_RETURN, /* It ends in an ordinary return. */
 };
 
-enum { MAX_RUN_STEPS = 64 };
+/* With NO_OUTCOME, a run goes on to the first branch that needs a packet. */
+enum outcome { NOT_TAKEN, TAKEN, NO_OUTCOME };
+
+struct run {
+	block_ref to;
+	uint32_t first_step;
+	uint16_t instructions;
+	uint8_t step_count;
+	uint8_t end, effort;
+	bool took_outcome;
+	uint8_t mode; /* CALL_KERNEL or 0. */
+};
+
+enum { MAX_RUN_STEPS = 32 };
 
 struct graph {
 	const struct flow_ops *ops;
 	bool listing;
 	VEC(struct block) blocks;
 	struct idmap block_of;
+	/* The tables that a walk reads all the time are apart, and small. */
+	VEC(struct landing) landings; /* One for each block. */
+	VEC(struct run) runs;	      /* Two for each block: not taken, and taken. */
+	VEC(struct run) advances;     /* One for each block, with no outcome. */
 	VEC(struct step) steps;
-	struct run *runs; /* A hash table. */
-	uint32_t run_mask, run_count;
 };
 
 void graph_init(struct graph *graph, const struct flow_ops *ops, bool listing);
@@ -84,39 +100,22 @@ void graph_free(struct graph *graph);
 /* Whether it has grown so large that it is better started again. */
 bool graph_is_full(const struct graph *graph);
 
-/* These may move the blocks, steps and runs. */
+/* These may move the blocks and the runs. */
 
 block_ref graph_block(struct graph *graph, struct object *object, uint64_t address, unsigned isa,
 		      bool in_kernel);
 block_ref graph_next(struct graph *graph, block_ref block, bool taken);
-const struct run *graph_add_run(struct graph *graph, block_ref from, uint32_t outcomes);
+struct run graph_run(struct graph *graph, block_ref from, enum outcome outcome);
 
 /*
- * The run, with no outcomes, that ends with RUN_DONE just before `address` if it gets there. It is
- * not cached, so remove its steps after use.
+ * The run, with no outcome, that ends with RUN_DONE just before `address` if it gets there. It is
+ * not cached, and its steps last until the next run is made.
  */
 struct run graph_run_to(struct graph *graph, block_ref from, uint64_t address);
 
 /* What a branch from one function to `to` means. `to_next`: it went to the next instruction. */
 struct flow_effect graph_effect(struct graph *graph, enum branch branch, struct function from,
 				block_ref to, bool to_next);
-
-static inline uint32_t run_hash(block_ref from, uint32_t outcomes)
-{
-	return (uint32_t)(((uint64_t)from << 32 | outcomes) * 0x9e3779b97f4a7c15u >> 32 ^ from);
-}
-
-static inline const struct run *graph_run(struct graph *graph, block_ref from, uint32_t outcomes)
-{
-	for (uint32_t at = run_hash(from, outcomes);; at++) {
-		const struct run *run = &graph->runs[at & graph->run_mask];
-
-		if (run->from == from && run->outcomes == outcomes)
-			return run;
-		if (!run->from)
-			return graph_add_run(graph, from, outcomes);
-	}
-}
 
 static inline bool branch_is_call(enum branch branch)
 {

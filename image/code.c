@@ -25,6 +25,15 @@ struct code {
 	VEC(struct poke) pokes;
 };
 
+static const char *kernel_remedy(const struct kernel *kernel)
+{
+	if (kernel_has_code(kernel))
+		return "some kernel code is in no image, such as a module's or a KPTI trampoline's";
+	return "the kernel's code is not in kcore_dir/kcore; record as root (with perf, add "
+	       "--kcore), "
+	       "or give --vmlinux";
+}
+
 struct code *code_new(struct names *names, const struct search *search, const struct kernel *kernel)
 {
 	struct code *code = xcalloc(1, sizeof *code);
@@ -36,8 +45,7 @@ struct code *code_new(struct names *names, const struct search *search, const st
 	code->kernel->kernel = kernel;
 	code->kernel->overlays[0] = &code->patches;
 	code->kernel->overlays[1] = &code->kernel_functions;
-	code->kernel->remedy = "kernel code is not in kcore_dir/kcore; record as root (with perf, "
-			       "add --kcore), or give --vmlinux";
+	code->kernel->remedy = kernel_remedy(kernel);
 	code->unmapped = object_new(&code->library, OBJECT_BYTES, "unknown file");
 	code->unmapped->remedy = "the recording does not say which file lay at some addresses";
 	return code;

@@ -303,6 +303,11 @@ uint64_t kernel_address_of(const struct kernel *kernel, const char *name)
 	return 0;
 }
 
+bool kernel_has_code(const struct kernel *kernel)
+{
+	return kernel->segments.count;
+}
+
 struct bytes kernel_code_at(const struct kernel *kernel, uint64_t address)
 {
 	VEC_EACH(segment, kernel->segments) {

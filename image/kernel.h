@@ -41,6 +41,8 @@ const struct kernel_symbol *kernel_symbol_at(const struct kernel *kernel, uint64
 /* Searches every symbol, data too, so call it at start-up only. Returns 0 if there is none. */
 uint64_t kernel_address_of(const struct kernel *kernel, const char *name);
 
+bool kernel_has_code(const struct kernel *kernel);
+
 /* The code from `address` to the end of its segment; empty if it is in no image. */
 struct bytes kernel_code_at(const struct kernel *kernel, uint64_t address);
 

@@ -4,7 +4,8 @@
 enum { MOST_PARKED = 4096, DEEPEST_PARKED = 1024 };
 
 struct parked_stack {
-	uint64_t id, resume;
+	uint64_t id;
+	short_address resume;
 	int32_t pid, base;
 	bool in_use; /* It is kept until the next switch, in case it was the wrong guess. */
 	VEC(struct frame) frames;
@@ -54,7 +55,7 @@ static void park(struct contexts *contexts, const struct stack *stack, size_t sa
 
 static struct parked_stack *next_waiting_at(const struct contexts *contexts,
 					    const struct parked_stack *after, int32_t pid,
-					    uint64_t address)
+					    short_address address)
 {
 	for (size_t at = after ? (size_t)(after - contexts->parked.items) + 1 : 0;
 	     at < contexts->parked.count; at++) {
@@ -117,7 +118,7 @@ bool contexts_switch(struct contexts *contexts, struct call_output *out, struct 
 
 /* The number of frames beneath the one that `top` would be, or SIZE_MAX. */
 static size_t match_frame(const struct parked_stack *parked, const struct frame *top,
-			  uint64_t address)
+			  short_address address)
 {
 	size_t at = parked->frames.count;
 
@@ -147,7 +148,7 @@ static void exchange_beneath(struct call_output *out, struct stack *stack,
 }
 
 void contexts_correct(struct contexts *contexts, struct call_output *out, struct stack *stack,
-		      uint64_t address)
+		      short_address address)
 {
 	struct parked_stack *wrong = by_id(contexts, stack->context), *right = NULL;
 

@@ -29,6 +29,6 @@ bool contexts_switch(struct contexts *contexts, struct call_output *out, struct 
  * expects that, its frames replace those beneath.
  */
 void contexts_correct(struct contexts *contexts, struct call_output *out, struct stack *stack,
-		      uint64_t address);
+		      short_address address);
 
 #endif

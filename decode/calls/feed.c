@@ -58,20 +58,28 @@ static bool walk_next(struct feed *feed, size_t walker)
 	return true;
 }
 
+static void exchange(struct flow_events *a, struct flow_events *b)
+{
+	struct flow_events kept = *a;
+
+	*a = *b;
+	*b = kept;
+}
+
 void feed_take(struct feed *feed, struct flow_events *events)
 {
 	struct slot *slot = &feed->slots[feed->taken % feed->slot_count];
 
 	pthread_mutex_lock(&feed->lock);
+	/* If this thread is to walk the piece, the memory that it has just read is the warmest. */
+	if (feed->claimed == feed->taken)
+		exchange(events, &slot->events);
 	while (!slot->ready) {
 		if (!walk_next(feed, 0))
 			pthread_cond_wait(&feed->walked, &feed->lock);
 	}
-
-	struct flow_events used = *events;
-
-	*events = slot->events;
-	*slot = (struct slot){ .events = used };
+	exchange(events, &slot->events);
+	slot->ready = false;
 	feed->taken++;
 	pthread_cond_signal(&feed->room);
 	pthread_mutex_unlock(&feed->lock);

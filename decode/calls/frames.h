@@ -21,7 +21,7 @@ enum frame_flags {
 
 struct frame {
 	int64_t ts, self;
-	uint64_t return_address; /* 0 if its call was not seen. */
+	short_address return_address; /* 0 if its call was not seen. */
 	name_id name;
 	int32_t cpu;
 	uint16_t flags;
@@ -34,9 +34,9 @@ struct stack {
 	VEC(struct frame) frames;
 	int32_t base; /* The depth of the first frame. */
 	int32_t tid, pid, cpu;
-	int64_t now;	 /* Self time is counted up to here. */
-	int64_t since;	 /* When frames that a return reveals are known to have been open. */
-	uint64_t resume; /* Where tracing stopped; 0 if unknown. */
+	int64_t now;	      /* Self time is counted up to here. */
+	int64_t since;	      /* When frames that a return reveals are known to have been open. */
+	short_address resume; /* Where tracing stopped; 0 if unknown. */
 	bool left_kernel, execed, exiting;
 	bool running; /* On a CPU, with tracing on. */
 
@@ -76,7 +76,7 @@ bool frames_have(const struct stack *stack, name_id name);
 void frame_take_role(struct stack *stack);
 
 static inline struct frame *frame_open(struct call_output *out, struct stack *stack,
-				       struct flow_effect function, uint64_t return_address,
+				       struct flow_effect function, short_address return_address,
 				       unsigned flags)
 {
 	if (stack->frames.count == stack->frames.capacity)

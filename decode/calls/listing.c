@@ -114,16 +114,17 @@ static const struct line *line_at(struct listing *listing, struct flow_listed at
 bool listing_add(struct listing *listing, const struct flow_events *piece,
 		 const struct flow_event *range, uint32_t before, int32_t cpu, int32_t tid)
 {
-	const struct flow_anchor *anchor = &piece->anchors.items[range->anchor];
 	struct flow_listed at = piece->ranges.items[range->effect.name];
-	struct executed executed = { .address = range->address, .cpu = cpu, .tid = tid };
+	const struct flow_anchor *anchor = &piece->anchors.items[at.anchor];
+	struct executed executed = { .address = at.address + at.bias, .cpu = cpu, .tid = tid };
 	const struct line *line;
 
 	if (listing->selection->windowed && range->ts < listing->selection->from)
 		return true;
 	for (uint32_t done = before;
 	     done++ < range->instructions && (line = line_at(listing, at, executed.address));) {
-		int64_t ts = flow_time_at(anchor, done) - listing->source->timeline->meta.start;
+		int64_t ts = flow_time_before(anchor, anchor->instructions - done) -
+			     listing->source->timeline->meta.start;
 
 		executed.ts = MAX(MIN(ts, range->ts), 0);
 		executed.function = line->function;

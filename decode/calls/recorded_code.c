@@ -53,6 +53,13 @@ static void add_jitdump(struct reading *reading, const struct perf_mapping *mapp
 	VEC_FREE(dump.functions);
 }
 
+/* A 32-bit task has a vDSO of its own, under the same name. */
+static bool is_compat_vdso(const struct input *input, const struct perf_mapping *mapping)
+{
+	return bytes_start_with(mapping->path, "[vdso]") && mapping->start <= UINT32_MAX &&
+	       input->arch && input->arch->compat;
+}
+
 static void add_mapping(struct reading *reading, const struct perf_mapping *mapping)
 {
 	if (mapping->kernel || !mapping->executable)
@@ -69,6 +76,10 @@ static void add_mapping(struct reading *reading, const struct perf_mapping *mapp
 
 	if (file && !mapped.build_id.size)
 		mapped.build_id = file->build_id;
+	if (is_compat_vdso(reading->input, mapping)) {
+		mapped.path = (struct bytes){ (const uint8_t *)"[vdso32]", strlen("[vdso32]") };
+		mapped.build_id = build_id_from(mapping->build_id);
+	}
 
 	struct object *object = code_map(reading->recorded->code, &mapped);
 

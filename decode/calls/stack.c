@@ -253,7 +253,8 @@ static void on_found(struct call_output *out, struct stack *stack, const struct 
 		call_from_hole(out, stack, event);
 	else if (try_landing(out, stack, event))
 		return;
-	else if (top->flags & event->effect.flags & CALL_HOLE)
+	else if (top->flags & CALL_HOLE &&
+		 (event_has(event, CALL_HOLE) || top->flags & FRAME_KERNEL_ENTRY))
 		tail_call(out, stack, event, CALL_INFERRED);
 	else if (!top->return_address && !(top->flags & FRAME_KERNEL_ENTRY))
 		tail_call(out, stack, event, CALL_INFERRED)->flags |= CALL_CUT;
@@ -319,7 +320,7 @@ static void finish_signal(struct call_output *out, struct stack *stack,
 }
 
 /* Whether the kernel only backed up, to make a system call again. */
-static bool is_restart(uint64_t resume, const struct flow_event *event)
+static bool is_restart(short_address resume, const struct flow_event *event)
 {
 	enum { LONGEST_SYSTEM_CALL = 4 };
 
@@ -328,7 +329,7 @@ static bool is_restart(uint64_t resume, const struct flow_event *event)
 
 /* The kernel gives control back to user code, which had left off at `resume`. */
 static void resume_user(struct call_output *out, struct stack *stack,
-			const struct flow_event *event, uint64_t resume)
+			const struct flow_event *event, short_address resume)
 {
 	const struct frame *top = top_frame(stack);
 	bool at_entry = event_has(event, FUNCTION_ENTRY), moved = !is_restart(resume, event);
@@ -351,7 +352,7 @@ static void resume_user(struct call_output *out, struct stack *stack,
 }
 
 static void leave_for_user(struct call_output *out, struct stack *stack,
-			   const struct flow_event *event, uint64_t resume)
+			   const struct flow_event *event, short_address resume)
 {
 	size_t users = user_frame_count(stack);
 

@@ -14,13 +14,22 @@ static uint32_t between(uint32_t from, uint32_t to, double fraction)
 
 struct work_mark mark_of_event(const struct flow_events *piece, const struct flow_event *event)
 {
-	const struct flow_anchor *anchor = &piece->anchors.items[event->anchor];
-	uint32_t done = event->instructions - anchor[-1].instructions;
-	uint32_t all = anchor->instructions - anchor[-1].instructions;
+	const struct flow_anchor *all = piece->anchors.items;
+	size_t at;
+
+	/* Cycles pass and no instruction runs while tracing is off, so a start has the last one. */
+	BISECT(at, piece->anchors.count - 1, all[at].instructions >= event->instructions);
+	while (event->effect.kind == FLOW_START && at + 1 < piece->anchors.count &&
+	       all[at + 1].instructions == event->instructions)
+		at++;
+	if (!at || all[at].instructions <= event->instructions)
+		return (struct work_mark){ event->instructions, all[at].cycles };
+
+	double fraction = (double)(event->instructions - all[at - 1].instructions) /
+			  (all[at].instructions - all[at - 1].instructions);
 
 	return (struct work_mark){ event->instructions,
-				   between(anchor[-1].cycles, anchor->cycles,
-					   done < all ? (double)done / all : 1) };
+				   between(all[at - 1].cycles, all[at].cycles, fraction) };
 }
 
 struct work_mark mark_at_time(const struct flow_events *piece, int64_t ts)
