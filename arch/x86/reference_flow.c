@@ -15,6 +15,7 @@ struct lockstep {
 	struct flow *flow;
 	struct ipt_step next;	/* Read, and not yet taken. */
 	unsigned outcomes_left; /* Of the TNT that was taken last. */
+bool in_branch; /* The flow has not yet heard where the last instruction led. */
 };
 
 static void read_ahead(struct lockstep *walk)
@@ -79,6 +80,14 @@ static void set_mode(struct flow *flow, enum pt_exec_mode mode)
 						: IPT_ISA_64);
 }
 
+/* Ends the last instruction's branch, before anything else is dated. */
+static void arrive(struct lockstep *walk, uint64_t address)
+{
+	if (walk->in_branch && address)
+		flow_target(walk->flow, address);
+	walk->in_branch = false;
+}
+
 static void on_instruction(struct lockstep *walk, const struct pt_insn *instruction)
 {
 	struct flow_range range = { instruction->ip, instruction->ip,
@@ -87,15 +96,15 @@ static void on_instruction(struct lockstep *walk, const struct pt_insn *instruct
 	bool has_outcome = range.branch == BRANCH_CONDITIONAL || range.branch == BRANCH_RETURN;
 
 	set_mode(walk->flow, instruction->mode);
-	/* The branch before ends here, and must not get this one's time. */
-	flow_target(walk->flow, instruction->ip);
+	arrive(walk, instruction->ip);
 	if (!(has_outcome && take_outcome(walk)) && range.branch > BRANCH_CALL)
 		take(walk, IPT_STEP_TARGET);
 	flow_ran(walk->flow, &range);
+walk->in_branch = true;
 }
 
-static void on_transfer(struct lockstep *walk, uint64_t from)
-{
+static void on_transfer(struct lockstep *walk, uint64_t from) {
+arrive(walk, from);
 	if (take(walk, IPT_STEP_DIVERT)) {
 		flow_divert(walk->flow, from);
 	} else {
@@ -114,6 +123,7 @@ static void on_event(struct lockstep *walk, const struct pt_event *event)
 		break;
 	case ptev_disabled:
 		take(walk, IPT_STEP_BRANCH_OUT);
+walk->in_branch = false;
 		flow_stop(walk->flow);
 		break;
 	case ptev_async_disabled:
@@ -129,8 +139,11 @@ static void on_event(struct lockstep *walk, const struct pt_event *event)
 		break;
 	case ptev_exec_mode:
 		if (event->status_update && !event->ip_suppressed && !walk->outcomes_left &&
-		    walk->next.value == event->variant.exec_mode.ip && take(walk, IPT_STEP_SYNC))
-			flow_sync(walk->flow, event->variant.exec_mode.ip);
+		    walk->next.type == IPT_STEP_SYNC && walk->next.value == event->variant.exec_mode.ip) {
+arrive(walk, event->variant.exec_mode.ip);
+take(walk, IPT_STEP_SYNC);
+flow_sync(walk->flow, event->variant.exec_mode.ip);
+}
 		break;
 	default:
 		break;
@@ -159,7 +172,7 @@ static bool has_packets(const struct lockstep *walk)
 static void follow(struct lockstep *walk, struct pt_insn_decoder *decoder)
 {
 	int status = pt_insn_sync_set(decoder, 0);
-	bool placed = true;
+	
 
 	while (status >= 0) {
 		struct pt_insn instruction = { 0 };
@@ -167,23 +180,20 @@ static void follow(struct lockstep *walk, struct pt_insn_decoder *decoder)
 
 		if (status & pts_event_pending) {
 			status = pt_insn_event(decoder, &event, sizeof event);
-			if (status >= 0 && has_packets(walk)) {
-				on_event(walk, &event);
-				placed = true;
-			}
+			if (status >= 0 && has_packets(walk)) 
+on_event(walk, &event);
 			continue;
 		}
-		if (placed && !has_packets(walk))
+		if (!walk->in_branch && !has_packets(walk))
 			return;
 		status = pt_insn_next(decoder, &instruction, sizeof instruction);
 		if (!has_packets(walk) || status == -pte_nomap) {
-			if (instruction.ip)
-				flow_target(walk->flow, instruction.ip);
+			arrive(walk, instruction.ip);
 			return;
 		}
 		if (instruction.iclass != ptic_error)
 			on_instruction(walk, &instruction);
-		placed = false;
+		
 	}
 	if (status != -pte_eos)
 		flow_lost(walk->flow);
@@ -220,6 +230,7 @@ static void run_libipt(struct lockstep *walk, uint64_t address)
 
 	pt_image_set_callback(pt_insn_get_image(decoder), read_code, walk->flow);
 	walk->outcomes_left = 0;
+walk->in_branch = false;
 	read_ahead(walk);
 	follow(walk, decoder);
 	pt_insn_free_decoder(decoder);
