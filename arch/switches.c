@@ -109,6 +109,19 @@ static void gather_switches(struct merge_job *job, const struct sideband *sideba
 	}
 }
 
+/* On a CPU that never switched, an AUX record may be all that names its thread. */
+static void gather_notices(struct merge_job *job, const struct sideband *sideband)
+{
+	VEC_EACH(stream, sideband->streams) {
+		uint64_t index = idmap_get(&job->history_of, track_key(stream->cpu, stream->tid));
+
+		if (index && !job->histories[index - 1].sightings.count && stream->notices.count)
+			add_sighting(job, stream->cpu,
+				     (struct sighting){ .ts = record_time(stream->notices.items[0].time),
+							.tid = stream->notices.items[0].tid });
+	}
+}
+
 static int compare_sightings(const void *a, const void *b)
 {
 	return COMPARE(((const struct sighting *)a)->ts, ((const struct sighting *)b)->ts);
@@ -155,8 +168,7 @@ static void add_cpu_sighting(struct history *history, const struct sighting *see
 			     const struct sighting *before)
 {
 	if (seen->type == SEEN_RUNNING) {
-		if (!before || before->type != SEEN_LEAVING)
-			note_running(history, seen->ts, seen->tid);
+		note_running(history, seen->ts, seen->tid);
 	} else if (seen->type == SEEN_LEAVING) {
 		/* The record of a thread that has exited has no tid. */
 		note_running(history, seen->ts, seen->tid);
@@ -181,6 +193,9 @@ static void derive_changes(struct history *history, bool follows_tasks)
 
 	VEC_SORT(history->sightings, compare_sightings);
 	VEC_EACH(seen, history->sightings) {
+/* Between the two records of a switch, either thread may be seen. */
+if (seen->type == SEEN_RUNNING && before && before->type == SEEN_LEAVING && !follows_tasks)
+continue;
 		if (seen->type == SEEN_LOSS) {
 			VEC_PUSH(history->losses, *seen);
 			add_change(history, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
@@ -434,6 +449,7 @@ void switches_merge_finding(struct edges *edges, const struct sideband *sideband
 	}
 	gather_tasks(&job, sideband);
 	gather_switches(&job, sideband);
+gather_notices(&job, sideband);
 	parallel_for(jobs, edges->tracks.count, merge_track, &job);
 	idmap_free(&job.history_of);
 	idmap_free(&job.traced);

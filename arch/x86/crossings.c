@@ -6,12 +6,6 @@
 /* The cookie of an interrupt inside the kernel that came with no FUP. */
 enum { UNKNOWN_RETURN = 1 };
 
-/* How far a walk is tried ahead, to see which outcomes follow a deferred TIP. */
-enum { TRIAL_PACKETS = 48 };
-
-/* So many TIPs that could have been deferred, and none that was, show a CPU that never does it. */
-enum { ENOUGH_PROMPT_TIPS = 16 };
-
 /* ---- Interrupts inside the kernel, by the address to which they return ---- */
 
 static void add_pending(struct ipt_scanner *scanner, uint64_t address)
@@ -45,77 +39,6 @@ void ipt_abandon_pending(struct ipt_scanner *scanner)
 static bool awaits_return_to(struct ipt_scanner *scanner, uint64_t address)
 {
 	return take_pending(scanner, address) || idmap_get(&scanner->plan->orphans, address);
-}
-
-/* ---- Deferred TIPs ---- */
-
-/* The CPU holds a TIP back until its TNT is full, or another packet forces both out. */
-static bool may_be_deferred(struct ipt_scanner *scanner)
-{
-	struct ipt_reader ahead = scanner->reader;
-	struct ipt_packet packet;
-	unsigned count = scanner->last_tnt.detail;
-
-	if (!scanner->defers && scanner->prompt_tips >= ENOUGH_PROMPT_TIPS)
-		return false;
-	if (!count || count >= 6)
-		return count;
-	for (unsigned i = 0; i < TRIAL_PACKETS && ipt_read(&ahead, &packet) == IPT_READ_OK; i++) {
-		if (packet.type != IPT_TIP && packet.type != IPT_CYC && packet.type != IPT_PAD) {
-			scanner->prompt_tips += packet.type == IPT_TNT;
-			return packet.type != IPT_TNT;
-		}
-	}
-	return false;
-}
-
-static bool packets_fit(const struct ipt_scanner *scanner, struct ipt_walk *trial)
-{
-	struct ipt_reader ahead = scanner->reader;
-	struct ipt_packet packet;
-	uint64_t ip = scanner->last_ip;
-
-	for (unsigned i = 0; i < TRIAL_PACKETS && trial->block; i++) {
-		if (ipt_read(&ahead, &packet) != IPT_READ_OK)
-			break;
-		if (packet.type == IPT_TNT) {
-			ipt_walk_tnt(trial, packet.value, packet.detail);
-		} else if (packet.type == IPT_TIP) {
-			ip = ipt_address(ip, packet.detail, packet.value);
-			ipt_walk_tip(trial, ip);
-		} else if (packet.type == IPT_FUP) {
-			ipt_walk_reach(trial, ipt_address(ip, packet.detail, packet.value));
-			break;
-		} else if (packet.type == IPT_PGD || packet.type == IPT_PSB ||
-			   packet.type == IPT_OVF) {
-			break;
-		}
-	}
-	return !trial->contradicted;
-}
-
-/*
- * The walk has just begun at a TIP. If that was deferred, the last outcomes of the TNT before it
- * belong after it. Without the code before, only trying tells how many: the fewest that fit.
- */
-static void recover_outcomes(struct ipt_scanner *scanner)
-{
-	const struct ipt_packet *tnt = &scanner->last_tnt;
-
-	if (!scanner->walk.block || !may_be_deferred(scanner))
-		return;
-	for (unsigned count = 0; count <= tnt->detail; count++) {
-		struct ipt_walk trial = scanner->walk;
-
-		trial.errand = (struct ipt_errand){ .endless = true };
-		trial.contradicted = false;
-		ipt_walk_tnt(&trial, tnt->value, count);
-		if (packets_fit(scanner, &trial)) {
-			scanner->defers |= count;
-			ipt_walk_tnt(&scanner->walk, tnt->value, count);
-			return;
-		}
-	}
 }
 
 /* ---- Entering and leaving ---- */
@@ -193,7 +116,7 @@ static void enter_from_user(struct ipt_scanner *scanner, uint64_t address, bool 
  */
 static bool end_needs_walk(const struct ipt_scanner *scanner, uint64_t from)
 {
-	return !from || idmap_get(&scanner->plan->orphans, from) ||
+	return !from || (scanner->walk.block && scanner->walk.errand.until_iret) || idmap_get(&scanner->plan->orphans, from) ||
 	       ipt_is_branch_target(scanner->plan->entries, from);
 }
 
@@ -238,10 +161,10 @@ static void enter_nested(struct ipt_scanner *scanner, uint64_t address, uint64_t
 				    .cookie = cookie });
 }
 
-static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address)
+static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address, unsigned flags)
 {
 	ipt_emit(scanner,
-		 (struct edge){ .type = EDGE_LEAVE, .flags = EDGE_IF_COOKIE, .cookie = cookie });
+		 (struct edge){ .type = EDGE_LEAVE, .flags = EDGE_IF_COOKIE | flags, .cookie = cookie });
 	resume_walk(scanner, cookie, address);
 }
 
@@ -252,25 +175,34 @@ static void take_iret(struct ipt_scanner *scanner, uint64_t cookie, uint64_t add
 		take_pending(scanner, cookie);
 	else
 		cookie = awaits_return_to(scanner, address) ? address : UNKNOWN_RETURN;
-	leave_nested(scanner, cookie, address);
+	leave_nested(scanner, cookie, address, 0);
 }
 
 static void return_to_user(struct ipt_scanner *scanner)
 {
 	ipt_walk_stop(&scanner->walk);
 	ipt_abandon_pending(scanner);
-	ipt_set_mode(scanner, IPT_MODE_USER);
+ipt_set_mode(scanner, IPT_MODE_USER);
 }
 
 /* ---- Packets ---- */
+
+/* Where an operation begins, that is by far the likelier reason to go there. */
+static bool may_be_orphans_return(const struct ipt_scanner *scanner, uint64_t address, const struct ipt_landmark *landmark)
+{
+	return idmap_get(&scanner->plan->orphans, address) &&
+	       (!landmark || (landmark->role != IPT_ENTRY && landmark->role != IPT_SOFTIRQ_ACTION));
+}
 
 /* With no walk to tell what kind of branch it was. */
 static void judge_by_target(struct ipt_scanner *scanner, uint64_t address)
 {
 	const struct ipt_landmark *landmark = ipt_landmark_at(scanner->plan->entries, address);
 
-	if (awaits_return_to(scanner, address))
-		leave_nested(scanner, address, address);
+	if (take_pending(scanner, address))
+leave_nested(scanner, address, address, 0);
+else if (may_be_orphans_return(scanner, address, landmark))
+leave_nested(scanner, address, address, EDGE_IF_INNERMOST);
 	else if (scanner->iret_announced && scanner->pending_count)
 		take_iret(scanner, scanner->pending[scanner->pending_count - 1].address, address);
 	else if (landmark && landmark->role == IPT_ENTRY)
@@ -279,28 +211,54 @@ static void judge_by_target(struct ipt_scanner *scanner, uint64_t address)
 		ipt_walk_notice(&scanner->walk, landmark);
 }
 
+/* What is pending belongs to the thread that left, and another must not take it for its own. */
+static void notice_thread_switch(struct ipt_scanner *scanner)
+{
+	if (scanner->walk.switched_threads)
+		ipt_abandon_pending(scanner);
+	scanner->walk.switched_threads = false;
+}
+
+/* A walk that began with a guess at deferred outcomes may be astray, and miss an IRET. */
+static bool must_be_return(const struct ipt_scanner *scanner, uint64_t address)
+{
+	return scanner->defers && scanner->pending_count &&
+	       scanner->pending[scanner->pending_count - 1].address == address &&
+	       !ipt_is_branch_target(scanner->plan->entries, address);
+}
+
 static void branch_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 {
 	struct ipt_walk *walk = &scanner->walk;
-	enum ipt_transfer transfer =
-		walk->block ? ipt_walk_tip(walk, address) : IPT_TRANSFER_UNKNOWN;
+	bool watched = ipt_address_maybe_in(&scanner->watched, address);
 
-	if (transfer == IPT_TRANSFER_UNKNOWN)
+	if (watched && must_be_return(scanner, address) && !walk->errand.until_iret)
+		ipt_walk_stop(walk);
+
+	enum ipt_transfer transfer = walk->block ? ipt_walk_tip(walk, address) : IPT_TRANSFER_UNKNOWN;
+	uint64_t outcomes = walk->outcomes;
+	unsigned outcome_count = walk->outcome_count;
+
+	notice_thread_switch(scanner);
+	if (transfer == IPT_TRANSFER_UNKNOWN) {
 		judge_by_target(scanner, address);
-	else if (transfer == IPT_TRANSFER_IRET)
+		ipt_recover_outcomes(scanner);
+	} else if (transfer == IPT_TRANSFER_IRET) {
 		take_iret(scanner, walk->errand.cookie, address);
-	else if (ipt_address_maybe_in(&scanner->watched, address) && entry_at(scanner, address))
-		enter_nested(scanner, address, 0); /* INT3, or KVM's call of a handler. */
-	else
-		return;
-	recover_outcomes(scanner);
+		if (walk->block)
+			ipt_walk_tnt(walk, outcomes, outcome_count);
+	} else if (watched && entry_at(scanner, address)) {
+		/* INT3, or KVM's call of a handler. */
+		enter_nested(scanner, address, 0);
+	}
 }
 
 static void interrupt_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 {
 	if (scanner->walk.block)
 		ipt_walk_reach(&scanner->walk, scanner->fup);
-	if (scanner->aborted && !entry_at(scanner, address))
+	notice_thread_switch(scanner);
+if (scanner->aborted && !entry_at(scanner, address))
 		ipt_walk_stop(&scanner->walk);
 	else
 		enter_nested(scanner, address, scanner->fup);
@@ -315,7 +273,7 @@ void ipt_on_tip(struct ipt_scanner *scanner, uint64_t address)
 	} else if (scanner->mode == IPT_MODE_USER) {
 		enter_from_user(scanner, address, !scanner->fup);
 		if (!scanner->fup)
-			recover_outcomes(scanner);
+			ipt_recover_outcomes(scanner);
 	} else {
 		ipt_address_add(&scanner->piece->visited, address);
 		ipt_set_mode(scanner, IPT_MODE_KERNEL);
@@ -386,24 +344,17 @@ static void leave_entry_code(struct ipt_scanner *scanner, uint64_t target)
 }
 
 /* Execution has left the range of a filter that does not show every boundary. */
-static void leave_filter(struct ipt_scanner *scanner, uint64_t target)
+static void branch_out_of_filter(struct ipt_scanner *scanner, uint64_t target)
 {
 	if (scanner->mode == IPT_MODE_USER && ipt_is_kernel(target))
 		enter_from_user(scanner, target, !scanner->fup);
-	if (scanner->clock.set || !scanner->settings->tsc) {
-		bool timed = scanner->timed;
-
-		if (!scanner->in_gap)
-			ipt_begin_gap(scanner, NULL);
-		scanner->mode = IPT_MODE_UNKNOWN;
-		scanner->timed = timed;
-	}
+	ipt_leave_filter(scanner);
 }
 
 void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
 {
 	if (address && !has_edges_scope(scanner)) {
-		leave_filter(scanner, address);
+				branch_out_of_filter(scanner, address);
 	} else if (address && ipt_is_kernel(address)) {
 		leave_entry_code(scanner, address);
 	} else if (scanner->mode == IPT_MODE_USER && !address) {

@@ -140,23 +140,35 @@ static void add_old_handler(struct ipt_entries *entries, const struct rule *rule
 	free(name);
 }
 
+/* Moves `at` past the function's next call, and says whom that calls: "" if it is indirect. */
+static bool next_call(const struct ipt_entries *entries, const struct kernel_symbol *function,
+		      uint64_t *at, struct word *callee)
+{
+	while (*at - function->address < function->size) {
+		struct x86_block block =
+			x86_decode_block(kernel_code_at(entries->kernel, *at), *at, 64, X86_MAX_BLOCK);
+		const struct kernel_symbol *symbol = kernel_symbol_at(entries->kernel, block.target);
+
+		if (block.branch == X86_UNREADABLE)
+			break;
+		*at += block.size;
+		*callee = word_of("");
+		if (block.branch == X86_CALL && symbol)
+			*callee = (struct word){ symbol->name, symbol->length };
+		if (block.branch == X86_CALL || block.branch == X86_INDIRECT_CALL)
+			return true;
+	}
+	return false;
+}
+
 /* Marks where it goes on after each call in which ptrace, seccomp or the scheduler may stop it. */
 static void add_resume_points(struct ipt_entries *entries, const struct kernel_symbol *symbol)
 {
-	for (uint64_t at = symbol->address; at - symbol->address < symbol->size;) {
-		struct x86_block block = x86_decode_block(kernel_code_at(entries->kernel, at), at,
-							  64, X86_MAX_BLOCK);
-		const struct kernel_symbol *callee =
-			block.branch == X86_CALL ? kernel_symbol_at(entries->kernel, block.target)
-						 : NULL;
-		struct word name =
-			callee ? (struct word){ callee->name, callee->length } : word_of("");
+	struct word callee;
 
-		if (block.branch == X86_UNREADABLE)
-			return;
-		at += block.size;
-		if (word_starts(name, "syscall_enter_from_user_mode") ||
-		    word_starts(name, "syscall_trace_enter"))
+	for (uint64_t at = symbol->address; next_call(entries, symbol, &at, &callee);) {
+		if (word_starts(callee, "syscall_enter_from_user_mode") ||
+		    word_starts(callee, "syscall_trace_enter"))
 			add_landmark(entries, (struct ipt_landmark){ .address = at,
 								     .role = IPT_BEFORE_DISPATCH });
 	}
@@ -177,7 +189,19 @@ static void add_softirq_loop(struct ipt_entries *entries,
 			     const struct kernel_symbol *symbol,
 			     struct word rest __attribute__((unused)))
 {
-	VEC_PUSH(entries->softirq_loops, (struct ipt_range){ symbol->address, symbol->size });
+	struct word callee;
+uint64_t site = 0;
+unsigned sites = 0;
+
+VEC_PUSH(entries->softirq_loops, (struct ipt_range){ symbol->address, symbol->size });
+for (uint64_t at = symbol->address; next_call(entries, symbol, &at, &callee);) {
+if (!callee.length || word_starts(callee, "__x86_indirect_")) {
+site = at;
+sites++;
+}
+}
+if (sites == 1)
+entries->softirq_return = site;
 }
 
 #define SYSCALL_ENTRY IPT_ENTRY, KIND_SYSCALL, IPT_GOAL_SYSCALL, NULL

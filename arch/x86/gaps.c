@@ -80,7 +80,7 @@ void ipt_backdate_mode(struct ipt_scanner *scanner, enum ipt_mode mode)
 {
 	scanner->mode = mode;
 	if (scanner->in_gap && scanner->timed)
-		show_mode(scanner, scanner->gap_could_end);
+		show_mode(scanner, MIN(scanner->gap_could_end, ipt_now(scanner)));
 }
 
 void ipt_time_returns(struct ipt_scanner *scanner)
@@ -110,6 +110,16 @@ static void begin_gap_at(struct ipt_scanner *scanner, const char *cause, int64_t
 void ipt_begin_gap(struct ipt_scanner *scanner, const char *cause)
 {
 	begin_gap_at(scanner, cause, ipt_now(scanner));
+}
+
+void ipt_leave_filter(struct ipt_scanner *scanner)
+{
+	bool timed = scanner->timed;
+
+	if (!scanner->in_gap)
+		ipt_begin_gap(scanner, NULL);
+	scanner->timed = timed;
+	scanner->gap_could_end = MAX_TIME;
 }
 
 void ipt_set_checkpoint(struct ipt_scanner *scanner, int64_t ts)

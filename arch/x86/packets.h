@@ -106,6 +106,11 @@ static inline uint64_t ipt_address(uint64_t last, enum ipt_form form, uint64_t b
 	return (upper & ~ipt_address_mask(form)) | bits;
 }
 
+static inline bool ipt_tnt_is_full(unsigned count)
+{
+	return count == 6 || count == 47;
+}
+
 /* Programs may call the legacy vsyscall page, which lies among the kernel's addresses. */
 static inline bool ipt_is_kernel(uint64_t address)
 {

@@ -267,6 +267,40 @@ static void describe_scope(const struct pass *pass, struct timeline *timeline)
 			      "and softirqs have no ends; record with --kcore.");
 }
 
+static bool records_switches(const struct perf_file *file)
+{
+	VEC_EACH(event, file->events) {
+		if (event->attr.context_switch)
+			return true;
+	}
+	return false;
+}
+
+static void add_switches(const struct pass *pass, struct edges *edges, struct timeline *timeline)
+{
+	const struct trace_input *input = pass->trace->input;
+	const struct ipt_switch_search search = { pass->trace, &pass->entries, timeline };
+
+	edges->follows_tasks = input->sideband->follows_tasks;
+	if (!pass->trace->settings.on_perf_clock)
+		return;
+	if (edges->follows_tasks || input->sideband->switches.count || records_switches(input->file))
+		switches_merge_finding(edges, input->sideband, timeline->names, input->jobs,
+				       (struct switch_finder){ ipt_find_switch, &search });
+	else if (edges->tracks.count)
+		timeline_note(timeline, "The recording has no context switches, so threads and idle "
+					"time are unknown; record with --switch-events.");
+}
+
+static int explain_no_sync(const struct trace_input *input, struct error *err)
+{
+	if (input->file)
+		return error_set(err, 0, "%s holds no Intel PT sync point (PSB), so none of its trace "
+				 "can be decoded; record for longer", input->file->path);
+	return error_set(err, 0, "the input holds no Intel PT sync point (PSB); give --raw pt the "
+			 "bytes of a trace buffer, with no header and no compression");
+}
+
 int ipt_scan_trace(void *decoder, struct edges *edges, struct timeline *timeline, struct error *err)
 {
 	const struct ipt_trace *trace = decoder;
@@ -283,13 +317,7 @@ int ipt_scan_trace(void *decoder, struct edges *edges, struct timeline *timeline
 	join_pieces(pass, edges, timeline);
 	describe_clock(trace, timeline);
 	describe_scope(pass, timeline);
-	edges->follows_tasks = input->sideband->follows_tasks;
-	if (trace->settings.on_perf_clock)
-		switches_merge_finding(
-			edges, input->sideband, timeline->names, input->jobs,
-			(struct switch_finder){
-				ipt_find_switch,
-				&(struct ipt_switch_search){ trace, &pass->entries, timeline } });
+	add_switches(pass, edges, timeline);
 	ipt_entries_free(&pass->entries);
 	idmap_free(&pass->plan.orphans);
 	VEC_FREE(pass->pieces);
@@ -297,12 +325,5 @@ int ipt_scan_trace(void *decoder, struct edges *edges, struct timeline *timeline
 	free(pass);
 	if (timeline->sync_index.count || edges->markers.count || input->sideband->sample_count)
 		return 0;
-	if (input->file)
-		return error_set(err, 0,
-				 "%s holds no Intel PT sync point (PSB), so none of its trace "
-				 "can be decoded; record for longer",
-				 input->file->path);
-	return error_set(err, 0,
-			 "the input holds no Intel PT sync point (PSB); give --raw pt the "
-			 "bytes of a trace buffer, with no header and no compression");
+	return explain_no_sync(input, err);
 }

@@ -21,6 +21,14 @@ static void forget_event(struct ipt_scanner *scanner)
 
 /* ---- Time ---- */
 
+/* Counting cycles over a long time may run ahead by a fraction. */
+static bool ran_far_ahead(const struct ipt_clock *clock, uint64_t tsc)
+{
+	uint64_t ticks = ipt_clock_ticks(clock);
+
+	return clock->set && ticks > tsc && ticks - tsc > MAX_BACKWARD_TICKS + (ticks - clock->anchor) / 8;
+}
+
 static void on_tsc(struct ipt_scanner *scanner, uint64_t value)
 {
 	struct ipt_clock before = scanner->clock;
@@ -29,7 +37,7 @@ static void on_tsc(struct ipt_scanner *scanner, uint64_t value)
 	if (scanner->in_guest)
 		return;
 	ipt_clock_tsc(&scanner->clock, value, scanner->reader.chunk->reference);
-	if (before.set && ipt_clock_ticks(&before) > scanner->clock.anchor + MAX_BACKWARD_TICKS) {
+	if (ran_far_ahead(&before, scanner->clock.anchor)) {
 		ipt_discard_damage(scanner);
 		ipt_clock_tsc(&scanner->clock, value, scanner->reader.chunk->reference);
 		ipt_clock_cbr(&scanner->clock, scanner->core_ratio);
@@ -373,7 +381,8 @@ void ipt_scan(struct ipt_piece *piece, const struct ipt_scan_plan *plan, struct 
 		.clock = ipt_clock_new(plan->settings),
 		.walk = { .code = code, .emit = emit_for_walk, .context = &scanner },
 		.vector = -1,
-		.watched = plan->watched,
+.defers = plan->settings->defers_tips,
+.watched = plan->watched,
 		.silent = piece->begin,
 		.in_gap = true,
 	};

@@ -40,7 +40,7 @@ struct ipt_scanner {
 	bool iret_announced;	    /* By a CFE. */
 	struct ipt_packet last_tnt; /* If only TIPs have followed it; else its `detail` is 0. */
 	unsigned prompt_tips;
-	bool defers; /* A deferred TIP was seen. */
+	bool defers; /* The CPU is known to defer TIPs. */
 	uint64_t psb_position;
 	unsigned core_ratio;
 
@@ -83,6 +83,9 @@ void ipt_time_returns(struct ipt_scanner *scanner);
 /* The unit is off. With `off_cpu`, so is what it traces, whose operations then go on later. */
 void ipt_pause(struct ipt_scanner *scanner, bool off_cpu);
 
+/* Packets stop, but time goes on, and boundaries may be crossed unseen. */
+void ipt_leave_filter(struct ipt_scanner *scanner);
+
 /* A gap begins now: lost time with a `cause`, or untraced time with NULL. */
 void ipt_begin_gap(struct ipt_scanner *scanner, const char *cause);
 
@@ -103,5 +106,10 @@ void ipt_on_psb_end(struct ipt_scanner *scanner, uint64_t address);
 
 /* Leaves the interrupts that have not returned for other pieces to find. */
 void ipt_abandon_pending(struct ipt_scanner *scanner);
+
+/* ---- deferred.c ---- */
+
+/* Call it when the walk has just begun at a TIP. */
+void ipt_recover_outcomes(struct ipt_scanner *scanner);
 
 #endif

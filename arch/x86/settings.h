@@ -16,7 +16,7 @@ enum ipt_scope {
 struct ipt_settings {
 	unsigned family, model, stepping; /* 0 if unknown. */
 	enum ipt_scope scope;
-	bool filtered, snapshots;
+	bool filtered, snapshots, defers_tips;
 	bool branches, tsc, mtc, cyc; /* Which packets there are. */
 
 	bool mtc_known; /* Whether the next three are. */

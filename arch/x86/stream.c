@@ -133,8 +133,7 @@ void ipt_stream_assemble(struct ipt_stream *stream, const struct aux_stream *fro
 		if (payload->cut)
 			break_here(stream, IPT_MISSING);
 	}
-	if (stream->chunks.count && VEC_LAST(stream->chunks).after != IPT_TRUNCATED)
-		stream->lost_until = 0;
+	
 }
 
 void ipt_stream_free(struct ipt_stream *stream)

@@ -26,7 +26,7 @@ struct ipt_stream {
 	VEC(struct ipt_chunk) chunks;
 	uint64_t size;
 	bool from_start;     /* It begins where the driver enabled the unit. */
-	uint64_t lost_until; /* On perf's clock, if the last chunk is truncated; else 0. */
+	uint64_t lost_until; /* When the buffer was last reported full, on perf's clock; or 0. */
 };
 
 void ipt_stream_append(struct ipt_stream *stream, struct bytes bytes, uint64_t reference);

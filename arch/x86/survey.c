@@ -2,11 +2,16 @@
 
 #include "arch/x86/clock.h"
 
-enum { SURVEY_BYTES = 256 << 10, MAX_RATIO_SAMPLES = 1024, RATIO_SAMPLE_CYCLES = 20000 };
+/* Of each stream: when settings are missing, and when only the CPU's habits are. */
+enum { SURVEY_BYTES = 256 << 10, GLANCE_BYTES = 16 << 10 };
+
+enum { MAX_RATIO_SAMPLES = 1024, RATIO_SAMPLE_CYCLES = 20000, MIN_DEFERRED = 4 };
 
 struct survey {
 	struct ipt_settings *settings;
-	uint64_t syscall_entry;
+		uint64_t syscall_entry, bytes;
+unsigned tips_after_tnt[2]; /* By whether that was full. */
+
 	bool seen[IPT_BLOCK_END + 1];
 	bool crosses, leaves_user, leaves_kernel, filtered, returns_past_filter, enters_at_syscall;
 	VEC(double) ratios; /* Estimates of the nominal ratio. */
@@ -18,6 +23,7 @@ struct run {
 	uint64_t last_ip;
 	bool after_fup, in_psb;
 	unsigned core_ratio;
+unsigned tnt_count; /* Of the packet before, if it is a TNT. */
 	bool steady; /* The core has been awake, at one ratio, since `since`. */
 	uint64_t since, cycles;
 };
@@ -62,6 +68,10 @@ static void survey_tick(struct survey *survey, struct run *run)
 static void survey_packet(struct survey *survey, struct run *run, const struct ipt_packet *packet)
 {
 	survey->seen[packet->type] = true;
+if (packet->type == IPT_TIP && run->tnt_count)
+survey->tips_after_tnt[ipt_tnt_is_full(run->tnt_count)]++;
+if (packet->type != IPT_CYC && packet->type != IPT_PAD)
+run->tnt_count = packet->type == IPT_TNT ? packet->detail : 0;
 	switch (packet->type) {
 	case IPT_TIP:
 	case IPT_PGE:
@@ -109,7 +119,7 @@ static void survey_stream(struct survey *survey, const struct ipt_stream *stream
 	if (!ipt_sync(&reader))
 		return;
 
-	uint64_t limit = ipt_position(&reader) + SURVEY_BYTES;
+	uint64_t limit = ipt_position(&reader) + survey->bytes;
 
 	while (ipt_position(&reader) < limit && ipt_sync(&reader)) {
 		struct run run = { .clock = ipt_clock_new(survey->settings) };
@@ -141,14 +151,16 @@ static void conclude_bare(const struct survey *survey, struct ipt_settings *sett
 void ipt_survey(struct ipt_settings *settings, const struct ipt_stream *streams, size_t count,
 		bool bare, uint64_t syscall_entry)
 {
-	struct survey survey = { .settings = settings, .syscall_entry = syscall_entry };
+	bool complete = !bare && !settings->filtered && (!settings->cyc || settings->nominal_ratio);
+	struct survey survey = { .settings = settings,
+				 .syscall_entry = syscall_entry,
+				 .bytes = complete ? GLANCE_BYTES : SURVEY_BYTES };
 
-	if (!bare && !settings->filtered && (!settings->cyc || settings->nominal_ratio))
-		return;
 	for (size_t i = 0; i < count; i++)
 		survey_stream(&survey, &streams[i]);
-	if (bare)
-		conclude_bare(&survey, settings);
+	/* Where a TIP forces its TNT out, one in six is full. */
+settings->defers_tips = survey.tips_after_tnt[true] > survey.tips_after_tnt[false] + MIN_DEFERRED;
+if (bare) conclude_bare(&survey, settings);
 	if (settings->filtered &&
 	    (survey.returns_past_filter || survey.leaves_kernel || survey.enters_at_syscall))
 		settings->scope = IPT_SCOPE_EDGES;

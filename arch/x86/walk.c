@@ -73,21 +73,23 @@ static void rest_if_done(struct ipt_walk *walk)
 		walk->block = NULL;
 }
 
-static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
-{
-	emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
-	/* A return address of 0 is one that is not known. */
-	if (!walk->depth)
-		walk->returns[walk->depth++] = 0;
-	walk->softirq_depth = walk->depth;
-}
-
 static void end_softirq(struct ipt_walk *walk, unsigned flags)
 {
 	emit(walk, (struct edge){ .type = EDGE_LEAVE,
 				  .flags = EDGE_IF_KIND | flags,
 				  .kind = KIND_SOFTIRQ });
 	walk->softirq_depth = 0;
+}
+
+static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
+{
+	/* Softirqs do not nest, so the walk has missed an end. */
+if (walk->softirq_depth)
+end_softirq(walk, EDGE_CUT);
+emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
+	if (!walk->depth)
+		walk->returns[walk->depth++] = walk->code->entries->softirq_return;
+	walk->softirq_depth = walk->depth;
 }
 
 void ipt_walk_stop(struct ipt_walk *walk)
@@ -124,14 +126,16 @@ static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *land
 {
 	enum ipt_goal goal = walk->errand.goal;
 
-	if (walk->errand.endless) {
-		walk->switched_threads |= landmark->role == IPT_THREAD_SWITCH;
+	walk->switched_threads |= landmark->role == IPT_THREAD_SWITCH;
+if (walk->errand.endless) {
+if (landmark->role == IPT_SYSCALL_HANDLER && !walk->handler)
+walk->handler = landmark;
 	} else if (landmark->role == IPT_THREAD_SWITCH) {
 		ipt_walk_stop(walk);
-	} else if (walk->softirq_depth) {
-		return;
 	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
-		begin_softirq(walk, landmark);
+begin_softirq(walk, landmark);
+} else if (walk->softirq_depth) {
+return;
 	} else if (landmark->role == IPT_SYSCALL_HANDLER && goal == IPT_GOAL_SYSCALL) {
 		name_syscall(walk, landmark);
 		set_goal(walk, IPT_GOAL_NONE);
@@ -350,6 +354,13 @@ void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand e
 	reset(walk, errand);
 	if (errand.goal || errand.until_iret || errand.endless)
 		ipt_walk_jump(walk, address);
+}
+
+void ipt_walk_make_endless(struct ipt_walk *walk)
+{
+	walk->errand = (struct ipt_errand){ .endless = true };
+	walk->contradicted = false;
+	walk->handler = NULL;
 }
 
 void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark)

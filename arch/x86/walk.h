@@ -45,8 +45,9 @@ struct ipt_walk {
 	unsigned softirq_depth; /* Where a softirq's action began, or 0. */
 	uint64_t returns[IPT_WALK_MAX_CALLS];
 
-	/* What an endless walk has met. */
-	bool contradicted, switched_threads;
+	/* What it has met, until the caller clears them. */
+bool contradicted, switched_threads;
+const struct ipt_landmark *handler; /* The first system call's, in an endless walk. */
 };
 
 enum ipt_transfer {
@@ -57,6 +58,9 @@ enum ipt_transfer {
 
 /* Forgets an earlier walk, and starts at `address` if the errand gives a reason to. */
 void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand errand);
+
+/* Turns a copy of a walk into one that only tests packets from here on. */
+void ipt_walk_make_endless(struct ipt_walk *walk);
 
 /* Acts on a branch to `landmark` while the walk is not at work. That may start it. */
 void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark);
