@@ -10,6 +10,7 @@ struct change {
 	int64_t earliest, ts, latest;
 	int32_t tid;
 	enum off_reason reason;
+	bool missed; /* No record tells of it: the thread was only found running at `ts`. */
 	bool searched;
 };
 
@@ -116,9 +117,10 @@ static void gather_notices(struct merge_job *job, const struct sideband *sideban
 		uint64_t index = idmap_get(&job->history_of, track_key(stream->cpu, stream->tid));
 
 		if (index && !job->histories[index - 1].sightings.count && stream->notices.count)
-			add_sighting(job, stream->cpu,
-				     (struct sighting){ .ts = record_time(stream->notices.items[0].time),
-							.tid = stream->notices.items[0].tid });
+			add_sighting(
+				job, stream->cpu,
+				(struct sighting){ .ts = record_time(stream->notices.items[0].time),
+						   .tid = stream->notices.items[0].tid });
 	}
 }
 
@@ -134,7 +136,7 @@ static int32_t latest_thread(const struct history *history)
 
 static void add_change(struct history *history, int64_t ts, int32_t tid, enum off_reason reason)
 {
-	VEC_PUSH(history->changes, (struct change){ ts, ts, ts, tid, reason, false });
+	VEC_PUSH(history->changes, (struct change){ ts, ts, ts, tid, reason, false, false });
 }
 
 /* `tid` runs at `ts`. If nobody was known to, it has run since the records began or resumed. */
@@ -147,6 +149,7 @@ static void note_running(struct history *history, int64_t ts, int32_t tid)
 	if (before == TID_UNKNOWN)
 		ts = history->changes.count ? VEC_LAST(history->changes).latest : -MAX_TIME;
 	add_change(history, ts, tid, OFF_UNKNOWN);
+	VEC_LAST(history->changes).missed = before >= 0;
 }
 
 static void add_task_sighting(struct history *history, const struct sighting *seen)
@@ -193,9 +196,10 @@ static void derive_changes(struct history *history, bool follows_tasks)
 
 	VEC_SORT(history->sightings, compare_sightings);
 	VEC_EACH(seen, history->sightings) {
-/* Between the two records of a switch, either thread may be seen. */
-if (seen->type == SEEN_RUNNING && before && before->type == SEEN_LEAVING && !follows_tasks)
-continue;
+		/* Between the two records of a switch, either thread may be seen. */
+		if (seen->type == SEEN_RUNNING && before && before->type == SEEN_LEAVING &&
+		    !follows_tasks)
+			continue;
 		if (seen->type == SEEN_LOSS) {
 			VEC_PUSH(history->losses, *seen);
 			add_change(history, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
@@ -283,6 +287,17 @@ static bool leaves_at_pause(const struct merge *merge, const struct edge *edge)
 	return change == &VEC_LAST(history->changes) || change[1].earliest > edge->ts;
 }
 
+/* Whether a change that is dated after the gap that ends at `ts` really lies inside it. */
+static bool came_in_gap(const struct merge *merge, const struct change *change, int64_t ts)
+{
+	/* Whoever turns the trace off may turn off the records too. */
+	if (change->missed)
+		return !(merge->state.flags & EDGE_BRIEF);
+	/* A task's trace starts before the kernel reports its arrival. */
+	return merge->job->edges->follows_tasks && change->tid >= 0 && merge->tid < 0 &&
+	       change->earliest - ts <= RECORD_SLACK_NS;
+}
+
 /* Puts the changes that come before `edge`, whose own time may be as late as `limit`. */
 static void put_changes_before(struct merge *merge, const struct edge *edge, int64_t limit)
 {
@@ -296,10 +311,8 @@ static void put_changes_before(struct merge *merge, const struct edge *edge, int
 			return;
 		put_change(merge, MIN(change->ts, edge->ts));
 	}
-	/* A task's trace starts before the kernel reports its arrival. */
-	if (merge->job->edges->follows_tasks && change && change->tid >= 0 && merge->tid < 0 &&
-	    edge->type <= EDGE_ENTER && is_gap(&merge->state) &&
-	    change->earliest - edge->ts <= RECORD_SLACK_NS)
+	if (change && edge->type <= EDGE_ENTER && is_gap(&merge->state) &&
+	    came_in_gap(merge, change, edge->ts))
 		put_change(merge, edge->ts);
 }
 
@@ -449,7 +462,7 @@ void switches_merge_finding(struct edges *edges, const struct sideband *sideband
 	}
 	gather_tasks(&job, sideband);
 	gather_switches(&job, sideband);
-gather_notices(&job, sideband);
+	gather_notices(&job, sideband);
 	parallel_for(jobs, edges->tracks.count, merge_track, &job);
 	idmap_free(&job.history_of);
 	idmap_free(&job.traced);

@@ -116,7 +116,8 @@ static void enter_from_user(struct ipt_scanner *scanner, uint64_t address, bool 
  */
 static bool end_needs_walk(const struct ipt_scanner *scanner, uint64_t from)
 {
-	return !from || (scanner->walk.block && scanner->walk.errand.until_iret) || idmap_get(&scanner->plan->orphans, from) ||
+	return !from || (scanner->walk.block && scanner->walk.errand.until_iret) ||
+	       idmap_get(&scanner->plan->orphans, from) ||
 	       ipt_is_branch_target(scanner->plan->entries, from);
 }
 
@@ -161,10 +162,12 @@ static void enter_nested(struct ipt_scanner *scanner, uint64_t address, uint64_t
 				    .cookie = cookie });
 }
 
-static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address, unsigned flags)
+static void leave_nested(struct ipt_scanner *scanner, uint64_t cookie, uint64_t address,
+			 unsigned flags)
 {
-	ipt_emit(scanner,
-		 (struct edge){ .type = EDGE_LEAVE, .flags = EDGE_IF_COOKIE | flags, .cookie = cookie });
+	ipt_emit(scanner, (struct edge){ .type = EDGE_LEAVE,
+					 .flags = EDGE_IF_COOKIE | flags,
+					 .cookie = cookie });
 	resume_walk(scanner, cookie, address);
 }
 
@@ -182,13 +185,14 @@ static void return_to_user(struct ipt_scanner *scanner)
 {
 	ipt_walk_stop(&scanner->walk);
 	ipt_abandon_pending(scanner);
-ipt_set_mode(scanner, IPT_MODE_USER);
+	ipt_set_mode(scanner, IPT_MODE_USER);
 }
 
 /* ---- Packets ---- */
 
 /* Where an operation begins, that is by far the likelier reason to go there. */
-static bool may_be_orphans_return(const struct ipt_scanner *scanner, uint64_t address, const struct ipt_landmark *landmark)
+static bool may_be_orphans_return(const struct ipt_scanner *scanner, uint64_t address,
+				  const struct ipt_landmark *landmark)
 {
 	return idmap_get(&scanner->plan->orphans, address) &&
 	       (!landmark || (landmark->role != IPT_ENTRY && landmark->role != IPT_SOFTIRQ_ACTION));
@@ -200,9 +204,9 @@ static void judge_by_target(struct ipt_scanner *scanner, uint64_t address)
 	const struct ipt_landmark *landmark = ipt_landmark_at(scanner->plan->entries, address);
 
 	if (take_pending(scanner, address))
-leave_nested(scanner, address, address, 0);
-else if (may_be_orphans_return(scanner, address, landmark))
-leave_nested(scanner, address, address, EDGE_IF_INNERMOST);
+		leave_nested(scanner, address, address, 0);
+	else if (may_be_orphans_return(scanner, address, landmark))
+		leave_nested(scanner, address, address, EDGE_IF_INNERMOST);
 	else if (scanner->iret_announced && scanner->pending_count)
 		take_iret(scanner, scanner->pending[scanner->pending_count - 1].address, address);
 	else if (landmark && landmark->role == IPT_ENTRY)
@@ -235,7 +239,8 @@ static void branch_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 	if (watched && must_be_return(scanner, address) && !walk->errand.until_iret)
 		ipt_walk_stop(walk);
 
-	enum ipt_transfer transfer = walk->block ? ipt_walk_tip(walk, address) : IPT_TRANSFER_UNKNOWN;
+	enum ipt_transfer transfer =
+		walk->block ? ipt_walk_tip(walk, address) : IPT_TRANSFER_UNKNOWN;
 	uint64_t outcomes = walk->outcomes;
 	unsigned outcome_count = walk->outcome_count;
 
@@ -258,7 +263,7 @@ static void interrupt_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 	if (scanner->walk.block)
 		ipt_walk_reach(&scanner->walk, scanner->fup);
 	notice_thread_switch(scanner);
-if (scanner->aborted && !entry_at(scanner, address))
+	if (scanner->aborted && !entry_at(scanner, address))
 		ipt_walk_stop(&scanner->walk);
 	else
 		enter_nested(scanner, address, scanner->fup);
@@ -354,7 +359,7 @@ static void branch_out_of_filter(struct ipt_scanner *scanner, uint64_t target)
 void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
 {
 	if (address && !has_edges_scope(scanner)) {
-				branch_out_of_filter(scanner, address);
+		branch_out_of_filter(scanner, address);
 	} else if (address && ipt_is_kernel(address)) {
 		leave_entry_code(scanner, address);
 	} else if (scanner->mode == IPT_MODE_USER && !address) {

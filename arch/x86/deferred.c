@@ -40,17 +40,19 @@ static enum fit try_outcomes(const struct ipt_scanner *scanner, unsigned count,
 	struct ipt_probe probe = { .walk = scanner->walk, .last_ip = scanner->last_ip };
 	struct ipt_reader ahead = scanner->reader;
 	struct ipt_walk *walk = &probe.walk;
-struct ipt_packet packet;
-bool left_kernel = false;
+	struct ipt_packet packet;
+	bool left_kernel = false;
 
 	ipt_walk_make_endless(walk);
 	ipt_walk_tnt(walk, scanner->last_tnt.value, count);
-	for (unsigned i = 0; i < TRIAL_PACKETS && walk->block && !walk->contradicted && !left_kernel; i++) {
-if (ipt_read(&ahead, &packet) != IPT_READ_OK || packet.type == IPT_PGD || packet.type == IPT_OVF)
-break;
-ipt_probe_packet(&probe, &packet);
-left_kernel = packet.type == IPT_TIP && !ipt_is_kernel(probe.last_ip);
-}
+	for (unsigned i = 0;
+	     i < TRIAL_PACKETS && walk->block && !walk->contradicted && !left_kernel; i++) {
+		if (ipt_read(&ahead, &packet) != IPT_READ_OK || packet.type == IPT_PGD ||
+		    packet.type == IPT_OVF)
+			break;
+		ipt_probe_packet(&probe, &packet);
+		left_kernel = packet.type == IPT_TIP && !ipt_is_kernel(probe.last_ip);
+	}
 	*handler = walk->handler;
 	if (walk->contradicted)
 		return FIT_NOT;

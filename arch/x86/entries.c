@@ -145,9 +145,10 @@ static bool next_call(const struct ipt_entries *entries, const struct kernel_sym
 		      uint64_t *at, struct word *callee)
 {
 	while (*at - function->address < function->size) {
-		struct x86_block block =
-			x86_decode_block(kernel_code_at(entries->kernel, *at), *at, 64, X86_MAX_BLOCK);
-		const struct kernel_symbol *symbol = kernel_symbol_at(entries->kernel, block.target);
+		struct x86_block block = x86_decode_block(kernel_code_at(entries->kernel, *at), *at,
+							  64, X86_MAX_BLOCK);
+		const struct kernel_symbol *symbol =
+			kernel_symbol_at(entries->kernel, block.target);
 
 		if (block.branch == X86_UNREADABLE)
 			break;
@@ -190,18 +191,18 @@ static void add_softirq_loop(struct ipt_entries *entries,
 			     struct word rest __attribute__((unused)))
 {
 	struct word callee;
-uint64_t site = 0;
-unsigned sites = 0;
+	uint64_t site = 0;
+	unsigned sites = 0;
 
-VEC_PUSH(entries->softirq_loops, (struct ipt_range){ symbol->address, symbol->size });
-for (uint64_t at = symbol->address; next_call(entries, symbol, &at, &callee);) {
-if (!callee.length || word_starts(callee, "__x86_indirect_")) {
-site = at;
-sites++;
-}
-}
-if (sites == 1)
-entries->softirq_return = site;
+	VEC_PUSH(entries->softirq_loops, (struct ipt_range){ symbol->address, symbol->size });
+	for (uint64_t at = symbol->address; next_call(entries, symbol, &at, &callee);) {
+		if (!callee.length || word_starts(callee, "__x86_indirect_")) {
+			site = at;
+			sites++;
+		}
+	}
+	if (sites == 1)
+		entries->softirq_return = site;
 }
 
 #define SYSCALL_ENTRY IPT_ENTRY, KIND_SYSCALL, IPT_GOAL_SYSCALL, NULL

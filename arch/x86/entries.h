@@ -46,8 +46,8 @@ struct ipt_entries {
 	struct idmap landmark_of;
 	VEC(struct ipt_range) dispatchers;   /* From a system call's entry to its handler. */
 	VEC(struct ipt_range) softirq_loops; /* They call the actions. */
-	uint64_t softirq_return; /* Where actions return to; 0 if unknown. */
-uint64_t syscall_entry;		     /* 0 if unknown. */
+	uint64_t softirq_return;	     /* Where actions return to; 0 if unknown. */
+	uint64_t syscall_entry;		     /* 0 if unknown. */
 };
 
 /* It borrows `kernel` and `names`. */

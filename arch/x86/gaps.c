@@ -155,6 +155,7 @@ void ipt_close_track(struct ipt_scanner *scanner)
 	const struct ipt_piece *piece = scanner->piece;
 	struct edge tick = { .type = EDGE_TICK };
 
+	ipt_abandon_pending(scanner);
 	if (scanner->paused) {
 		write_pause(scanner, false);
 		return;

@@ -284,20 +284,25 @@ static void add_switches(const struct pass *pass, struct edges *edges, struct ti
 	edges->follows_tasks = input->sideband->follows_tasks;
 	if (!pass->trace->settings.on_perf_clock)
 		return;
-	if (edges->follows_tasks || input->sideband->switches.count || records_switches(input->file))
+	if (edges->follows_tasks || input->sideband->switches.count ||
+	    records_switches(input->file))
 		switches_merge_finding(edges, input->sideband, timeline->names, input->jobs,
 				       (struct switch_finder){ ipt_find_switch, &search });
 	else if (edges->tracks.count)
-		timeline_note(timeline, "The recording has no context switches, so threads and idle "
-					"time are unknown; record with --switch-events.");
+		timeline_note(timeline,
+			      "The recording has no context switches, so threads and idle "
+			      "time are unknown; record with --switch-events.");
 }
 
 static int explain_no_sync(const struct trace_input *input, struct error *err)
 {
 	if (input->file)
-		return error_set(err, 0, "%s holds no Intel PT sync point (PSB), so none of its trace "
-				 "can be decoded; record for longer", input->file->path);
-	return error_set(err, 0, "the input holds no Intel PT sync point (PSB); give --raw pt the "
+		return error_set(err, 0,
+				 "%s holds no Intel PT sync point (PSB), so none of its trace "
+				 "can be decoded; record for longer",
+				 input->file->path);
+	return error_set(err, 0,
+			 "the input holds no Intel PT sync point (PSB); give --raw pt the "
 			 "bytes of a trace buffer, with no header and no compression");
 }
 

@@ -15,7 +15,7 @@ struct lockstep {
 	struct flow *flow;
 	struct ipt_step next;	/* Read, and not yet taken. */
 	unsigned outcomes_left; /* Of the TNT that was taken last. */
-bool in_branch; /* The flow has not yet heard where the last instruction led. */
+	bool in_branch;		/* The flow has not yet heard where the last instruction led. */
 };
 
 static void read_ahead(struct lockstep *walk)
@@ -100,11 +100,12 @@ static void on_instruction(struct lockstep *walk, const struct pt_insn *instruct
 	if (!(has_outcome && take_outcome(walk)) && range.branch > BRANCH_CALL)
 		take(walk, IPT_STEP_TARGET);
 	flow_ran(walk->flow, &range);
-walk->in_branch = true;
+	walk->in_branch = true;
 }
 
-static void on_transfer(struct lockstep *walk, uint64_t from) {
-arrive(walk, from);
+static void on_transfer(struct lockstep *walk, uint64_t from)
+{
+	arrive(walk, from);
 	if (take(walk, IPT_STEP_DIVERT)) {
 		flow_divert(walk->flow, from);
 	} else {
@@ -123,7 +124,7 @@ static void on_event(struct lockstep *walk, const struct pt_event *event)
 		break;
 	case ptev_disabled:
 		take(walk, IPT_STEP_BRANCH_OUT);
-walk->in_branch = false;
+		walk->in_branch = false;
 		flow_stop(walk->flow);
 		break;
 	case ptev_async_disabled:
@@ -139,11 +140,12 @@ walk->in_branch = false;
 		break;
 	case ptev_exec_mode:
 		if (event->status_update && !event->ip_suppressed && !walk->outcomes_left &&
-		    walk->next.type == IPT_STEP_SYNC && walk->next.value == event->variant.exec_mode.ip) {
-arrive(walk, event->variant.exec_mode.ip);
-take(walk, IPT_STEP_SYNC);
-flow_sync(walk->flow, event->variant.exec_mode.ip);
-}
+		    walk->next.type == IPT_STEP_SYNC &&
+		    walk->next.value == event->variant.exec_mode.ip) {
+			arrive(walk, event->variant.exec_mode.ip);
+			take(walk, IPT_STEP_SYNC);
+			flow_sync(walk->flow, event->variant.exec_mode.ip);
+		}
 		break;
 	default:
 		break;
@@ -172,7 +174,6 @@ static bool has_packets(const struct lockstep *walk)
 static void follow(struct lockstep *walk, struct pt_insn_decoder *decoder)
 {
 	int status = pt_insn_sync_set(decoder, 0);
-	
 
 	while (status >= 0) {
 		struct pt_insn instruction = { 0 };
@@ -180,8 +181,8 @@ static void follow(struct lockstep *walk, struct pt_insn_decoder *decoder)
 
 		if (status & pts_event_pending) {
 			status = pt_insn_event(decoder, &event, sizeof event);
-			if (status >= 0 && has_packets(walk)) 
-on_event(walk, &event);
+			if (status >= 0 && has_packets(walk))
+				on_event(walk, &event);
 			continue;
 		}
 		if (!walk->in_branch && !has_packets(walk))
@@ -193,7 +194,6 @@ on_event(walk, &event);
 		}
 		if (instruction.iclass != ptic_error)
 			on_instruction(walk, &instruction);
-		
 	}
 	if (status != -pte_eos)
 		flow_lost(walk->flow);
@@ -230,7 +230,7 @@ static void run_libipt(struct lockstep *walk, uint64_t address)
 
 	pt_image_set_callback(pt_insn_get_image(decoder), read_code, walk->flow);
 	walk->outcomes_left = 0;
-walk->in_branch = false;
+	walk->in_branch = false;
 	read_ahead(walk);
 	follow(walk, decoder);
 	pt_insn_free_decoder(decoder);

@@ -26,7 +26,8 @@ static bool ran_far_ahead(const struct ipt_clock *clock, uint64_t tsc)
 {
 	uint64_t ticks = ipt_clock_ticks(clock);
 
-	return clock->set && ticks > tsc && ticks - tsc > MAX_BACKWARD_TICKS + (ticks - clock->anchor) / 8;
+	return clock->set && ticks > tsc &&
+	       ticks - tsc > MAX_BACKWARD_TICKS + (ticks - clock->anchor) / 8;
 }
 
 static void on_tsc(struct ipt_scanner *scanner, uint64_t value)
@@ -381,8 +382,8 @@ void ipt_scan(struct ipt_piece *piece, const struct ipt_scan_plan *plan, struct 
 		.clock = ipt_clock_new(plan->settings),
 		.walk = { .code = code, .emit = emit_for_walk, .context = &scanner },
 		.vector = -1,
-.defers = plan->settings->defers_tips,
-.watched = plan->watched,
+		.defers = plan->settings->defers_tips,
+		.watched = plan->watched,
 		.silent = piece->begin,
 		.in_gap = true,
 	};

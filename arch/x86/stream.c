@@ -133,7 +133,6 @@ void ipt_stream_assemble(struct ipt_stream *stream, const struct aux_stream *fro
 		if (payload->cut)
 			break_here(stream, IPT_MISSING);
 	}
-	
 }
 
 void ipt_stream_free(struct ipt_stream *stream)

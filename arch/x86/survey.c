@@ -9,8 +9,8 @@ enum { MAX_RATIO_SAMPLES = 1024, RATIO_SAMPLE_CYCLES = 20000, MIN_DEFERRED = 4 }
 
 struct survey {
 	struct ipt_settings *settings;
-		uint64_t syscall_entry, bytes;
-unsigned tips_after_tnt[2]; /* By whether that was full. */
+	uint64_t syscall_entry, bytes;
+	unsigned tips_after_tnt[2]; /* By whether that was full. */
 
 	bool seen[IPT_BLOCK_END + 1];
 	bool crosses, leaves_user, leaves_kernel, filtered, returns_past_filter, enters_at_syscall;
@@ -23,8 +23,8 @@ struct run {
 	uint64_t last_ip;
 	bool after_fup, in_psb;
 	unsigned core_ratio;
-unsigned tnt_count; /* Of the packet before, if it is a TNT. */
-	bool steady; /* The core has been awake, at one ratio, since `since`. */
+	unsigned tnt_count; /* Of the packet before, if it is a TNT. */
+	bool steady;	    /* The core has been awake, at one ratio, since `since`. */
 	uint64_t since, cycles;
 };
 
@@ -68,10 +68,10 @@ static void survey_tick(struct survey *survey, struct run *run)
 static void survey_packet(struct survey *survey, struct run *run, const struct ipt_packet *packet)
 {
 	survey->seen[packet->type] = true;
-if (packet->type == IPT_TIP && run->tnt_count)
-survey->tips_after_tnt[ipt_tnt_is_full(run->tnt_count)]++;
-if (packet->type != IPT_CYC && packet->type != IPT_PAD)
-run->tnt_count = packet->type == IPT_TNT ? packet->detail : 0;
+	if (packet->type == IPT_TIP && run->tnt_count)
+		survey->tips_after_tnt[ipt_tnt_is_full(run->tnt_count)]++;
+	if (packet->type != IPT_CYC && packet->type != IPT_PAD)
+		run->tnt_count = packet->type == IPT_TNT ? packet->detail : 0;
 	switch (packet->type) {
 	case IPT_TIP:
 	case IPT_PGE:
@@ -159,8 +159,10 @@ void ipt_survey(struct ipt_settings *settings, const struct ipt_stream *streams,
 	for (size_t i = 0; i < count; i++)
 		survey_stream(&survey, &streams[i]);
 	/* Where a TIP forces its TNT out, one in six is full. */
-settings->defers_tips = survey.tips_after_tnt[true] > survey.tips_after_tnt[false] + MIN_DEFERRED;
-if (bare) conclude_bare(&survey, settings);
+	settings->defers_tips =
+		survey.tips_after_tnt[true] > survey.tips_after_tnt[false] + MIN_DEFERRED;
+	if (bare)
+		conclude_bare(&survey, settings);
 	if (settings->filtered &&
 	    (survey.returns_past_filter || survey.leaves_kernel || survey.enters_at_syscall))
 		settings->scope = IPT_SCOPE_EDGES;

@@ -34,7 +34,7 @@ void ipt_find_switch(const void *context, int32_t cpu, int64_t earliest, int64_t
 	struct ipt_clock clock = ipt_clock_new(&within->trace->settings);
 	struct ipt_reader reader =
 		ipt_reader_at(&within->trace->streams.items[start->stream], start->position);
-		struct ipt_packet packet;
+	struct ipt_packet packet;
 	int64_t before = start->ts;
 
 	while (before <= latest && ipt_position(&reader) - start->position < MAX_SEARCH_BYTES &&
@@ -43,7 +43,8 @@ void ipt_find_switch(const void *context, int32_t cpu, int64_t earliest, int64_t
 
 		int64_t now = clock.set ? ipt_clock_now(&clock, 0) : before;
 
-		/* A TNT has the time of its first outcome, so the switch lies between two stamps. */
+		/* A TNT has the time of its first outcome, so the switch lies between two stamps.
+		 */
 		if (probe.walk.switched_threads && now >= earliest) {
 			*ts = MAX(before, earliest);
 			break;

@@ -84,9 +84,9 @@ static void end_softirq(struct ipt_walk *walk, unsigned flags)
 static void begin_softirq(struct ipt_walk *walk, const struct ipt_landmark *action)
 {
 	/* Softirqs do not nest, so the walk has missed an end. */
-if (walk->softirq_depth)
-end_softirq(walk, EDGE_CUT);
-emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
+	if (walk->softirq_depth)
+		end_softirq(walk, EDGE_CUT);
+	emit(walk, (struct edge){ .type = EDGE_ENTER, .kind = KIND_SOFTIRQ, .name = action->name });
 	if (!walk->depth)
 		walk->returns[walk->depth++] = walk->code->entries->softirq_return;
 	walk->softirq_depth = walk->depth;
@@ -127,15 +127,15 @@ static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *land
 	enum ipt_goal goal = walk->errand.goal;
 
 	walk->switched_threads |= landmark->role == IPT_THREAD_SWITCH;
-if (walk->errand.endless) {
-if (landmark->role == IPT_SYSCALL_HANDLER && !walk->handler)
-walk->handler = landmark;
+	if (walk->errand.endless) {
+		if (landmark->role == IPT_SYSCALL_HANDLER && !walk->handler)
+			walk->handler = landmark;
 	} else if (landmark->role == IPT_THREAD_SWITCH) {
 		ipt_walk_stop(walk);
 	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
-begin_softirq(walk, landmark);
-} else if (walk->softirq_depth) {
-return;
+		begin_softirq(walk, landmark);
+	} else if (walk->softirq_depth) {
+		return;
 	} else if (landmark->role == IPT_SYSCALL_HANDLER && goal == IPT_GOAL_SYSCALL) {
 		name_syscall(walk, landmark);
 		set_goal(walk, IPT_GOAL_NONE);

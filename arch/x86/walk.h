@@ -46,8 +46,8 @@ struct ipt_walk {
 	uint64_t returns[IPT_WALK_MAX_CALLS];
 
 	/* What it has met, until the caller clears them. */
-bool contradicted, switched_threads;
-const struct ipt_landmark *handler; /* The first system call's, in an endless walk. */
+	bool contradicted, switched_threads;
+	const struct ipt_landmark *handler; /* The first system call's, in an endless walk. */
 };
 
 enum ipt_transfer {

@@ -1,4 +1,4 @@
-"""Intel PT from real CPUs, against ptdump's and perf's counts, and from the lab, against its truth."""
+"""PT from real CPUs against ptdump's and perf's counts, and from the lab against its truth."""
 import collections
 import json
 import struct
@@ -14,11 +14,11 @@ XEON = "cpu=6/85/4,mtc_period=3,tsc_ctc=308/2"
 
 def crossings(timeline):
     """Counts entries from user mode, by CPU and as system calls, nested entries and returns."""
-    counts, seen, before = collections.Counter(), set(), None
+    counts, before = collections.Counter(), None
+    firsts = {id(op["pieces"][0]) for op in support.operations(timeline)}
     for span in timeline["spans"]:
         after_user = before and before["kind"] == "user" and before["cpu"] == span["cpu"]
-        if "op" in span and span["op"] not in seen:
-            seen.add(span["op"])
+        if id(span) in firsts:
             counts.update([span["cpu"], "entries"] if after_user else ["nested"])
             counts["syscalls"] += span["kind"] == "syscall"
         counts["returns"] += span["kind"] == "user" and not after_user
@@ -36,7 +36,8 @@ class RealSilicon(support.TestCase):
 
     def raw(self, name, settings):
         path = support.capture(f"pt/{name}")
-        return ["--raw", "pt", "--pt", settings, *(sorted(path.iterdir()) if path.is_dir() else [path])]
+        paths = sorted(path.iterdir()) if path.is_dir() else [path]
+        return ["--raw", "pt", "--pt", settings, *paths]
 
     def test_skylake_with_pti(self):
         timeline = self.check([support.capture("pt/skylake-echo.perf.data")],
@@ -62,7 +63,8 @@ class RealSilicon(support.TestCase):
 
     def test_skylake_with_cycles(self):
         self.check(self.raw("skylake-ls-cyc", SKYLAKE), {"entries": 207, "syscalls": 111})
-        timeline = self.check(self.raw("skylake-sleep-cyc", SKYLAKE), {"entries": 89, "syscalls": 34})
+        timeline = self.check(self.raw("skylake-sleep-cyc", SKYLAKE),
+                              {"entries": 89, "syscalls": 34})
         longest = max(op["end"] - op["ts"] for op in support.operations(timeline))
         self.assertAlmostEqual(longest, 100e6, delta=0.2e6)
 
@@ -216,7 +218,8 @@ class Calls(support.TestCase):
 
     def test_libipt_finds_the_same_calls(self):
         def counts(report):
-            return report["instructions"], {row["name"]: row["count"] for row in report["functions"]}
+            calls = {row["name"]: row["count"] for row in report["functions"]}
+            return report["instructions"], calls
         window = "--time", "0,3ms"
         self.assertEqual(counts(self.report("known-mitigated", *window, "--engine", "reference")),
                          counts(self.report("known-mitigated", *window)))

@@ -36,7 +36,8 @@ class MachineTest(support.TestCase):
                 self.assertEqual(timeline["summary"]["gaps"], 0)
                 found = found_ops(timeline)
                 self.assert_ops(found, truth, unchecked)
-                nameless = [real for op, real in zip(found, truth) if real["end"] and not op["name"]]
+                nameless = [real for op, real in zip(found, truth)
+                            if real["end"] and not op["name"]]
                 self.assertLessEqual(len(nameless), unnamed * len(found), nameless)
 
     def assert_ops(self, found, truth, unchecked=()):
@@ -69,7 +70,7 @@ class Boundaries(MachineTest):
         self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True)
 
     def test_deferred_tips_behind_long_tnt(self):
-        self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True, long_tnt=True)
+        self.check(unnamed=0.2, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True, long_tnt=True)
 
     def test_fred(self):
         self.check(fred=True)

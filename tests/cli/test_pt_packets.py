@@ -120,7 +120,8 @@ class Packets(PacketTest):
     def test_event_packets_name_entries_without_symbols(self):
         packets = (pt.cfe(1, 14, True) + address(FUP, KERNEL) + after(10, TIP, IRQ)
                    + pt.cfe(2) + after(20, TIP, KERNEL + 99) + cyc(5))
-        self.assertEqual(rows(self.decode_raw(psb_plus(T, KERNEL) + packets), "kind", "name", "dur"),
+        timeline = self.decode_raw(psb_plus(T, KERNEL) + packets)
+        self.assertEqual(rows(timeline, "kind", "name", "dur"),
                          [("kernel", "", 10), ("fault", "page_fault", 20), ("kernel", "", 5)])
 
     def test_a_virtual_machine_stays_inside_its_system_call(self):
@@ -131,7 +132,8 @@ class Packets(PacketTest):
 
     def test_the_vsyscall_page_is_user_code(self):
         page = 0xffffffffff600400
-        packets = after(5, TIP, page) + address(FUP, page) + after(5, TIP, IRQ) + after(5, TIP, USER)
+        packets = (after(5, TIP, page) + address(FUP, page) + after(5, TIP, IRQ)
+                   + after(5, TIP, USER))
         self.assertEqual(rows(self.decode_raw(psb_plus(T, USER) + packets)),
                          [("user", 10), ("kernel", 5), ("user", 0)])
 
@@ -185,7 +187,8 @@ class Damage(PacketTest):
 
     def test_bytes_before_the_first_sync_point_and_a_cut_last_packet_are_no_loss(self):
         stream = b"\x02\x82\xff\x05" + psb_plus(T, USER) + syscall() + address(TIP, SYSCALL)[:3]
-        self.assertEqual(rows(self.decode_raw(stream)), [("user", 10), ("syscall", 20), ("user", 0)])
+        self.assertEqual(rows(self.decode_raw(stream)),
+                         [("user", 10), ("syscall", 20), ("user", 0)])
 
     def test_a_file_with_no_sync_point_is_refused(self):
         for contents in b"", b"no trace here":
@@ -239,8 +242,8 @@ class Buffers(PacketTest):
         self.assertEqual(rows(self.decode(made))[3:5], [("untraced", 4970), ("user", 10)])
 
     def test_each_raw_file_is_a_cpu(self):
-        self.assertEqual({cpu for cpu, in rows(self.decode_raw(self.FIRST, b"", self.LATER), "cpu")},
-                         {0, 2})
+        timeline = self.decode_raw(self.FIRST, b"", self.LATER)
+        self.assertEqual(set(rows(timeline, "cpu")), {(0,), (2,)})
 
 
 class Switches(PacketTest):
@@ -267,7 +270,8 @@ class Switches(PacketTest):
         made.sideband(perfdata.SWITCH, b"", T + 900_030, 1, 7)
         made.auxtrace(psb_plus(T, USER) + after(10, TIP, SYSCALL) + address(FUP, KERNEL)
                       + after(90, PGD), 0, tid=7)
-        made.auxtrace(psb_plus(T + 900_000) + address(PGE, KERNEL) + after(100, TIP, USER), 1, tid=7)
+        made.auxtrace(psb_plus(T + 900_000) + address(PGE, KERNEL) + after(100, TIP, USER), 1,
+                      tid=7)
         [op] = support.operations(self.decode(made))
         self.assertEqual([(piece["cpu"], piece["tid"], piece["dur"]) for piece in op["pieces"]],
                          [(0, 7, 90), (1, 7, 100)])
@@ -281,6 +285,15 @@ class Switches(PacketTest):
         self.assertEqual(rows(self.decode(made), "kind", "tid", "ts")[-5:],
                          [("kernel", 8, 150), ("lost", -1, 200), ("kernel", 9, 600),
                           ("kernel", 7, 850), ("user", 7, 1000)])
+
+    def test_a_switch_that_a_pause_hid_is_put_in_that_pause(self):
+        made = pt.recording()
+        made.switch(T - 200, T - 100, 0, 6, 7)
+        made.switch(T + 900_100, T + 900_200, 0, 8, 9)
+        made.auxtrace(psb_plus(T, KERNEL) + address(FUP, KERNEL) + after(10, PGD)
+                      + psb_plus(T + 900_000) + address(PGE, KERNEL) + cyc(300), 0)
+        self.assertEqual(rows(self.decode(made), "tid", "ts"),
+                         [(7, 0), (-1, 10), (8, 900_000), (9, 900_150)])
 
     def test_a_cpu_that_never_switches_gets_its_thread_from_an_aux_record(self):
         made = pt.recording()

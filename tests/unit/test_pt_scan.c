@@ -1,4 +1,4 @@
-/* Seeded random packets: every way to scan them must find the same edges. */
+/* Seeded random packets: every way to scan them must find the same spans. */
 #include <stdio.h>
 
 #include "arch/x86/reference.h"
@@ -8,11 +8,11 @@
 
 extern const struct trace_decoder decoder_x86;
 
-enum { STREAM_SIZE = 60000, SEEDS = 40, TSC_PER_CTC = 10 };
+enum { STREAM_SIZE = 60000, SEEDS = 40, TSC_PER_CTC = 5000, LEAST_RATIO = 200 };
 
 struct writer {
 	VEC(uint8_t) bytes;
-	uint64_t seed, ip, mtc;
+	uint64_t seed, ip, mtc, cycles;
 };
 
 static uint64_t below(struct writer *writer, uint64_t limit)
@@ -25,8 +25,16 @@ static void put(struct writer *writer, uint64_t value, size_t size)
 	VEC_APPEND(writer->bytes, &value, size);
 }
 
+/* Past the time that the cycles have reached. */
+static void move_crystal(struct writer *writer, uint64_t periods)
+{
+	writer->mtc += periods + writer->cycles / LEAST_RATIO / TSC_PER_CTC;
+	writer->cycles = 0;
+}
+
 static void put_cyc(struct writer *writer, uint64_t cycles)
 {
+	writer->cycles += cycles;
 	put(writer, (cycles & 31) << 3 | (cycles > 31) << 2 | 3, 1);
 	for (cycles >>= 5; cycles; cycles >>= 7)
 		put(writer, (cycles & 127) << 1 | (cycles > 127), 1);
@@ -55,12 +63,12 @@ static uint64_t some_address(struct writer *writer, bool kernel)
 
 static void put_psb(struct writer *writer, bool kernel)
 {
-	writer->mtc += 1 + below(writer, 4);
+	move_crystal(writer, 1 + below(writer, 4));
 	put(writer, 0x8202820282028202, 8);
 	put(writer, 0x8202820282028202, 8);
 	put(writer, 0x19 | writer->mtc * TSC_PER_CTC << 8, 8);
 	put(writer, 0x7302 | (writer->mtc & 0xffff) << 16, 7);
-	put(writer, 0x0302 | (200 + below(writer, 50)) << 16, 4);
+	put(writer, 0x0302 | (LEAST_RATIO + below(writer, 50)) << 16, 4);
 	writer->ip = 0;
 	put_address(writer, 0x1d, some_address(writer, kernel));
 	put(writer, 0x2302, 2);
@@ -99,7 +107,7 @@ static void put_packet(struct writer *writer, unsigned rarity, unsigned mtc_shar
 	if (!below(writer, rarity)) {
 		put_rare(writer, kernel);
 	} else if (draw < mtc_share) {
-		writer->mtc += below(writer, 10) ? 1 : 1 + below(writer, 7);
+		move_crystal(writer, below(writer, 10) ? 1 : 1 + below(writer, 7));
 		put(writer, 0x59 | writer->mtc << 8, 2);
 	} else if (draw < 45) {
 		put_cyc(writer, below(writer, 1ull << (1 + below(writer, 13))));
@@ -129,21 +137,22 @@ struct method {
 };
 
 /* As text, since the ids of names vary. The caller frees it. */
-static char *edges_of(struct bytes stream, struct method method)
+static char *spans_of(struct bytes stream, struct method method)
 {
+	static const struct sideband sideband;
 	struct error err;
 	struct kernel *kernel = kernel_open(&(struct kernel_sources){ 0 }, &err);
-	struct trace_input input = { .sideband = &(struct sideband){ 0 },
+	struct trace_input input = { .sideband = &sideband,
 				     .raw_files = &stream,
 				     .raw_count = 1,
-				     .raw_settings = "mtc_period=0,tsc_ctc=10/1,nom_freq=1",
+				     .raw_settings = "mtc_period=0,tsc_ctc=5000/1,nom_freq=1",
 				     .kernel = kernel,
 				     .engine = method.engine,
 				     .jobs = method.jobs };
 	struct ipt_trace *trace = decoder_x86.open(&input, &err);
 	struct timeline *timeline = timeline_new();
 	struct edges edges = { 0 };
-	struct edge edge;
+	struct span span;
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
@@ -151,27 +160,29 @@ static char *edges_of(struct bytes stream, struct method method)
 	trace->vectors = method.vectors;
 	trace->piece_size = method.piece_size;
 	assert_int_equal(decoder_x86.scan(trace, &edges, timeline, &err), 0);
-	for (struct edge_reader reader = { .queue = edges_queue(&edges, 0, TID_UNKNOWN) };
-	     edge_next(&reader, &edge);)
-		fprintf(out, "%lld %d %d %s %llx\n", (long long)edge.ts, edge.type, edge.kind,
-			timeline_name(timeline, edge.name), (unsigned long long)edge.cookie);
+	assert_int_equal(timeline_build(timeline, &edges, &err), 0);
+	for (size_t i = 0; i < track_length(timeline->tracks.items); i++) {
+		if (track_span(timeline, timeline->tracks.items, i, &span))
+			fprintf(out, "%lld %lld %d %s %u\n", (long long)span.ts,
+				(long long)span.dur, span.kind, timeline_name(timeline, span.name),
+				span.op);
+	}
 	fclose(out);
-	edges_free(&edges);
 	timeline_free(timeline);
 	decoder_x86.close(trace);
 	kernel_close(kernel);
 	return text;
 }
 
-static void assert_same_edges(struct method plain, struct method other)
+static void assert_same_spans(struct method plain, struct method other)
 {
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		struct bytes stream = random_stream(seed);
-		char *expected = edges_of(stream, plain), *found = edges_of(stream, other);
+		char *expected = spans_of(stream, plain), *found = spans_of(stream, other);
 
 		assert_true(strlen(expected) > 500);
 		if (strcmp(expected, found) != 0)
-			fail_msg("the edges differ for seed %d", (int)seed);
+			fail_msg("the spans differ for seed %d", (int)seed);
 		free(expected);
 		free(found);
 		free((void *)stream.data);
@@ -185,7 +196,7 @@ TEST(each_set_of_vector_instructions_equals_the_plain_scan)
 	if (!ipt_vectors_available(0))
 		skip();
 	for (unsigned rank = 0; ipt_vectors_available(rank); rank++)
-		assert_same_edges(plain, (struct method){ ENGINE_TUNED, ipt_vectors_available(rank),
+		assert_same_spans(plain, (struct method){ ENGINE_TUNED, ipt_vectors_available(rank),
 							  plain.piece_size, 1 });
 }
 
@@ -193,12 +204,12 @@ TEST(libipt_equals_the_plain_scan)
 {
 	if (!ipt_reference_available())
 		skip();
-	assert_same_edges(plain, (struct method){ ENGINE_REFERENCE, NULL, plain.piece_size, 1 });
+	assert_same_spans(plain, (struct method){ ENGINE_REFERENCE, NULL, plain.piece_size, 1 });
 }
 
 TEST(small_pieces_on_several_threads_equal_one_piece)
 {
-	assert_same_edges(plain, (struct method){ ENGINE_TUNED, ipt_vectors_available(0), 100, 3 });
+	assert_same_spans(plain, (struct method){ ENGINE_TUNED, ipt_vectors_available(0), 100, 3 });
 }
 
 TEST(any_bytes_parse_as_libipt_parses_them)

@@ -1,0 +1,116 @@
+"""Intel PT: speed beside perf, the gain from a second thread, and memory."""
+import json
+import os
+import shutil
+import struct
+import subprocess
+import unittest
+from pathlib import Path
+from typing import Iterator
+
+import measure
+
+AUXTRACE, AUXTRACE_INFO = 71, 70
+PSB = b"\x02\x82" * 8
+MIB = 1 << 20
+
+
+def perf_cost(capture: Path) -> measure.Cost:
+    if not shutil.which("perf"):
+        raise unittest.SkipTest("perf is not installed")
+    return measure.cost_of(["perf", "script", "-i", "perf.data", "--symfs", "symfs", "--itrace=e"],
+                           runs=2, cwd=capture)
+
+
+def beside_perf() -> None:
+    capture = measure.lab_capture("x86", "mixed")
+    perf = perf_cost(capture)
+    report: measure.Command = [measure.HWTRACE, "report", "-j1", capture / "perf.data"]
+    for what, options, target in (("boundaries", [], 50),
+                                  ("calls", ["--calls", f"--symfs={capture}/symfs"], 8)):
+        ours = measure.cost_of([*report, *options])
+        measure.show(f"PT {what} of mixed, beside perf", perf.cpu_s / ours.cpu_s, "times faster",
+                     at_least=target, detail=f"{ours.cpu_s:.3f} s of CPU; perf {perf.cpu_s:.2f} s")
+
+
+def records_of(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """The type, the bytes and the payload of each record of a perf.data file."""
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end = at + size
+    while at < end:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        payload = struct.unpack_from("<Q", data, at + 8)[0] if kind == AUXTRACE else 0
+        yield kind, data[at:at + size], data[at + size:at + size + payload]
+        at += size + payload
+
+
+def delayed(stream: bytes, ticks: int) -> bytes:
+    """The lab's stream, later by `ticks`. Each of its TSC packets has a TMA behind it."""
+    result = bytearray(stream)
+    at = 8
+    while (at := stream.find(b"\x02\x73", at + 1)) >= 0:
+        if stream[at - 8] == 0x19 and stream[at + 7:at + 9] == b"\x02\x03":
+            time = int.from_bytes(stream[at - 7:at], "little") + ticks
+            result[at - 7:at] = time.to_bytes(7, "little")
+    return bytes(result)
+
+
+def one_long_stream(capture: Path, size: int) -> Path:
+    """A recording of one CPU that repeats CPU 0 of `capture`, each time a second later."""
+    folder = measure.SCRATCH / "pt-long"
+    if (folder / "kcore_dir").exists():
+        return folder
+    data = (capture / "perf.data" / "data").read_bytes()
+    records = list(records_of(data))
+    stream = b"".join(payload for kind, head, payload in records
+                      if kind == AUXTRACE and struct.unpack_from("<i", head, 40)[0] == 0)
+    start, = struct.unpack_from("<Q", data, 40)
+    folder.mkdir(exist_ok=True)
+    with open(folder / "data", "wb") as out:
+        out.write(data[:start] + next(head for kind, head, _ in records if kind == AUXTRACE_INFO))
+        for count in range(size // len(stream) + 1):
+            out.write(struct.pack("<IHHQQQIiiI", AUXTRACE, 0, 48, len(stream), count * len(stream),
+                                  0, 0, -1, 0, 0) + delayed(stream, count * 10**9))
+        length = out.tell() - start
+        out.seek(48)
+        out.write(struct.pack("<Q", length) + bytes(48))
+    (folder / "kcore_dir").symlink_to(capture / "perf.data" / "kcore_dir")
+    return folder
+
+
+def two_threads() -> None:
+    if len(os.sched_getaffinity(0)) < 2:
+        raise unittest.SkipTest("there is only one CPU")
+    recording = one_long_stream(measure.lab_capture("x86", "mixed"), 250 * MIB)
+    one, two = (measure.cost_of([measure.HWTRACE, "report", jobs, recording], runs=9)
+                for jobs in ("-j1", "-j2"))
+    size = (recording / "data").stat().st_size
+    measure.show("PT boundaries of one stream, two threads beside one", one.wall_s / two.wall_s,
+                 "times faster", at_least=1.5,
+                 detail=f"{size / 1e6:.0f} MB in {one.wall_s:.3f} s and {two.wall_s:.3f} s")
+
+
+def memory() -> None:
+    """Nothing but system calls, with a cycle count on each crossing."""
+    calls_per_period, periods = 250, 24000
+    call = (b"\xf3\x6d" + struct.pack("<Q", 0xffffffff81000000)[:6]
+            + b"\xf3\x6d" + struct.pack("<Q", 0x401000)[:6])
+    path = measure.SCRATCH / "pt-calls.raw"
+    with open(path, "wb") as out:
+        for period in range(periods):
+            time = (1 + period) * calls_per_period * 60
+            out.write(PSB + b"\x19" + time.to_bytes(7, "little") + b"\x02\x03\x0a\x00"
+                      + b"\x7d\x00\x10\x40\x00\x00\x00\x02\x23" + call * calls_per_period)
+    raw: measure.Command = ["--raw", "pt", "--pt", "tsc_mhz=1000,nom_freq=10", path]
+    report = json.loads(subprocess.run([measure.HWTRACE, "report", "--json", *raw], check=True,
+                                       capture_output=True).stdout)
+    spans = 2 * sum(op["count"] for op in report["ops"])
+    for command in "report", "decode":
+        peak = measure.peak_anonymous_bytes([measure.HWTRACE, command, *raw])
+        measure.show(f"PT {command}: anonymous memory beyond 64 MiB", (peak - 64 * MIB) / spans,
+                     "bytes a span", at_most=48, detail=f"{peak / MIB:.0f} MiB for {spans:,} spans")
+    path.unlink()
+
+
+if __name__ == "__main__":
+    measure.main(beside_perf, two_threads, memory)
