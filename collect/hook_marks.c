@@ -23,6 +23,7 @@ struct marks {
 	struct area *inherited; /* The command's. */
 	struct mark_record first_clock;
 	struct mark_records records;
+	bool has_fired;
 	int file; /* In the current recording, once there is a mark for it; or -1. */
 };
 
@@ -177,18 +178,17 @@ static int open_marks(struct session *session, void **state, struct error *err)
 		return -1;
 	session_watch_fd(session, marks->settings.bell_fd);
 	if (!session->options->no_marks && offer_areas(marks, err))
-		session_note(session, "Marks from hwtrace.h are not recorded: %s%s.", err->message,
+		session_note(session, "marks from hwtrace.h are not recorded: %s%s", err->message,
 			     err->errnum == EACCES || err->errnum == EPERM
 				     ? "; use sudo, or start the program through hwtrace record"
 				     : "");
 	const struct trigger *trigger = trigger_needing_marks(marks);
 
 	if (trigger && !marks->areas.count)
-		return error_set(
-			err, 0,
-			"--trigger '%s' needs marks, and none can arrive; the program must "
-			"include hwtrace.h, and --no-marks must be off",
-			trigger->name);
+		return error_set(err, 0,
+				 "--trigger: '%s' is no system call or function of the program, "
+				 "and no marks can arrive; check the name, or include hwtrace.h",
+				 trigger->name);
 	return 0;
 }
 
@@ -231,6 +231,7 @@ static void check_catch(struct marks *marks, struct area *area)
 	char *what = caught.type == HWTRACE_DUMP_ ? xasprintf("hwtrace_dump(\"%s\")", name)
 						  : xstrdup(name);
 
+	marks->has_fired = true;
 	if (marks->settings.is_ring)
 		catcher_fire(&marks->catcher,
 			     &(struct trigger_hit){ recording_time(marks, caught.time),
@@ -302,12 +303,40 @@ static int create_file(struct marks *marks, struct recording *recording, struct 
 	return write_file(marks, recording, MARKS_MAGIC, strlen(MARKS_MAGIC), err);
 }
 
+static bool holds_mark_named(const struct marks *marks, const char *name)
+{
+	VEC_EACH(area, marks->areas) {
+		unsigned index = hwtrace_intern_((*area)->shared, name);
+
+		VEC_EACH(record, marks->records.all) {
+			if (record->type == MARK_RECORD_NAME)
+				record += records_for_text((size_t)record->value);
+			else if (record->type <= HWTRACE_DUMP_ && record->name == index &&
+				 record->area == (*area)->number)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Only now can a misspelt name be told from one that has yet to come. */
+static void note_unseen_names(const struct marks *marks)
+{
+	VEC_EACH(trigger, marks->triggers.all)
+		if (trigger->kinds == TRIGGER_REGION && !holds_mark_named(marks, trigger->name))
+			session_note(marks->session,
+				     "no mark was named '%s', and no system call or function is",
+				     trigger->name);
+}
+
 static int save(void *state, struct recording *recording, struct error *err)
 {
 	struct marks *marks = state;
 
 	if (!marks->settings.is_ring)
 		take_all(marks, false);
+	else if (!marks->has_fired)
+		note_unseen_names(marks);
 	if (!marks->records.all.count)
 		return 0;
 	if (marks->file < 0 && create_file(marks, recording, err))

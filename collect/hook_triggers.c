@@ -19,9 +19,15 @@ static const struct {
 struct watch {
 	struct watches *all;
 	const struct trigger *trigger;
+	const char *name; /* Of a function. */
 	const struct event *exit;
 	int number_field; /* Of the system call or the signal, in raw data; or -1. */
 	struct call_timer timer;
+};
+
+struct function {
+	const char *entry_event;
+	char *name;
 };
 
 struct watches {
@@ -29,8 +35,8 @@ struct watches {
 	struct triggers triggers;
 	struct catcher catcher;
 	struct probes probes;
-	struct watch *each;	     /* One for each trigger. */
-	VEC(const char *) functions; /* The entry event of each --region. */
+	struct watch *each; /* One for each trigger. */
+	VEC(struct function) functions;
 	size_t first_event;
 	bool reported_crash, paused;
 };
@@ -45,8 +51,7 @@ static int64_t number_in(const struct watch *watch, const struct live_record *re
 static void fire(const struct watch *watch, const struct crossing *crossing, int64_t duration)
 {
 	struct watches *all = watch->all;
-	struct trigger_hit hit = { crossing->time, duration, crossing->tid, watch->trigger->name,
-				   NULL };
+	struct trigger_hit hit = { crossing->time, duration, crossing->tid, watch->name, NULL };
 
 	if (watch->trigger->kinds & TRIGGER_SYSCALL)
 		catcher_fire_syscall(&all->catcher, &all->triggers, crossing->number, hit);
@@ -125,22 +130,48 @@ static int watch_syscall(struct watch *watch, struct error *err)
 			   watch->trigger->syscall == ANY_SYSCALL ? NULL : filter, err);
 }
 
+/* Makes each call a region in the recording. */
+static int record_calls(struct watches *watches, struct probe probe, const char *name,
+			struct error *err)
+{
+	struct events *events = &watches->session->events;
+
+	if (!tracepoint_add(events, (struct event_request){ .name = probe.entry }, err) ||
+	    (probe.exit &&
+	     !tracepoint_add(events, (struct event_request){ .name = probe.exit }, err)))
+		return -1;
+	VEC_PUSH(watches->functions,
+		 (struct function){ probe.entry, xstrndup(name, strcspn(name, "@")) });
+	return 0;
+}
+
+static int place_probe(struct watches *watches, const char *name, bool with_exit,
+		       struct probe *probe, struct error *err)
+{
+	struct function_places places;
+	bool failed = function_find(watches->session, name, true, &places, err) ||
+		      probes_add(&watches->probes, &places, with_exit, probe, err);
+
+	function_places_free(&places);
+	return failed ? -1 : record_calls(watches, *probe, name, err);
+}
+
 static int watch_function(struct watch *watch, struct error *err)
 {
 	const struct trigger *trigger = watch->trigger;
-	struct function_places places;
 	struct probe probe;
-	int result = function_find(watch->all->session, trigger->name,
-				   trigger->kinds == TRIGGER_FUNCTION, &places, err);
 
-	if (result && trigger->kinds & TRIGGER_REGION)
-		result = 0;
-	else if (!result &&
-		 !(result = probes_add(&watch->all->probes, &places, trigger->limit, &probe, err)))
-		result = watch_calls(watch, probe.entry, probe.exit, NULL, err);
+	if (place_probe(watch->all, trigger->name, trigger->limit, &probe, err)) {
+		if (!(trigger->kinds & TRIGGER_REGION))
+			return -1;
+		session_note(watch->all->session,
+			     "only marks named '%s' are watched, not that function: %s",
+			     trigger->name, err->message);
+		return 0;
+	}
+	watch->name = VEC_LAST(watch->all->functions).name;
 	watch->timer.nests = true;
-	function_places_free(&places);
-	return result;
+	return watch_calls(watch, probe.entry, probe.exit, NULL, err);
 }
 
 static int watch_crashes(struct watch *watch, struct error *err)
@@ -158,8 +189,10 @@ static int watch_crashes(struct watch *watch, struct error *err)
 		return 0;
 	if (session->target.kind != TARGET_COMMAND)
 		return -1;
-	session_note(session, "Only a crash of the command itself can be caught, not one of its "
-			      "children; sudo lifts that.");
+	session_note(
+		session,
+		"only a crash of the command itself can be caught, not one of its children: %s",
+		err->message);
 	return 0;
 }
 
@@ -174,21 +207,13 @@ static int open_watch(struct watch *watch, struct error *err)
 	return kinds & TRIGGER_CRASH ? watch_crashes(watch, err) : 0;
 }
 
-static int record_function(struct watches *watches, const char *name, struct error *err)
+static bool is_recorded(const struct watches *watches, const char *name)
 {
-	struct events *events = &watches->session->events;
-	struct function_places places;
-	struct probe probe;
-	bool added = !function_find(watches->session, name, true, &places, err) &&
-		     !probes_add(&watches->probes, &places, true, &probe, err) &&
-		     tracepoint_add(events, (struct event_request){ .name = probe.entry }, err) &&
-		     tracepoint_add(events, (struct event_request){ .name = probe.exit }, err);
-
-	function_places_free(&places);
-	if (!added)
-		return error_set(err, err->errnum, "--region %s: %s", name, err->message);
-	VEC_PUSH(watches->functions, probe.entry);
-	return 0;
+	VEC_EACH(trigger, watches->triggers.all)
+		if ((trigger->kinds & TRIGGER_FUNCTION) && trigger->limit &&
+		    !strcmp(trigger->name, name))
+			return true;
+	return false;
 }
 
 static int open_watches(struct session *session, void **state, struct error *err)
@@ -214,22 +239,23 @@ static int open_watches(struct session *session, void **state, struct error *err
 			return error_set(err, err->errnum, "--trigger '%s': %s",
 					 options->triggers.texts.items[i], err->message);
 	}
-	VEC_EACH(name, options->regions.texts)
-		if (record_function(watches, *name, err))
-			return -1;
+	VEC_EACH(name, options->regions.texts) {
+		struct probe probe;
+
+		if (!is_recorded(watches, *name) && place_probe(watches, *name, true, &probe, err))
+			return error_set(err, err->errnum, "--region %s: %s", *name, err->message);
+	}
 	return 0;
 }
 
 static int begin(void *state, struct recording *recording, struct error *err)
 {
 	struct watches *watches = state;
-	const char *const *names = watches->session->options->regions.texts.items;
 
 	(void)err;
 	catcher_begin(&watches->catcher, recording);
-	for (size_t i = 0; i < watches->functions.count; i++)
-		recording_info(recording, "region", "%s %.*s", watches->functions.items[i],
-			       (int)strcspn(names[i], "@"), names[i]);
+	VEC_EACH(function, watches->functions)
+		recording_info(recording, "region", "%s %s", function->entry_event, function->name);
 	return 0;
 }
 
@@ -272,6 +298,8 @@ static void close_watches(void *state)
 	probes_close(&watches->probes);
 	catcher_close(&watches->catcher);
 	triggers_free(&watches->triggers);
+	VEC_EACH(function, watches->functions)
+		free(function->name);
 	VEC_FREE(watches->functions);
 	free(watches->each);
 	free(watches);

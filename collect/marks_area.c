@@ -146,7 +146,9 @@ static int map_area(struct area *area)
 	if (area->fd < 0 || (area->file ? fallocate(area->fd, 0, 0, (off_t)size)
 					: ftruncate(area->fd, (off_t)size)))
 		return -1;
-	void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, area->fd, 0);
+	/* Making the pages here spares the program most of the cost of mapping them. */
+	void *shared =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, area->fd, 0);
 
 	if (shared == MAP_FAILED)
 		return -1;
@@ -248,7 +250,7 @@ static void take_names(struct area *area, struct mark_records *records)
 							     .name = (uint16_t)index,
 							     .type = MARK_RECORD_NAME,
 							     .area = area->number });
-		VEC_APPEND(records->all, text, (length + sizeof *text - 1) / sizeof *text);
+		VEC_APPEND(records->all, text, records_for_text(length));
 	}
 }
 

@@ -61,7 +61,18 @@ static int find_syscall(struct trigger *trigger, const struct abi *abi, struct e
 			   trigger->name);
 }
 
-static unsigned kinds_of_bare_name(const struct trigger *trigger, const struct abi *abi)
+static bool is_function(const struct session *session, const char *name)
+{
+	struct function_places places;
+	struct error ignored;
+	bool found = !function_find(session, name, false, &places, &ignored);
+
+	function_places_free(&places);
+	return found;
+}
+
+static unsigned kinds_of_bare_name(const struct trigger *trigger, const struct session *session,
+				   const struct abi *abi)
 {
 	if (!trigger->limit && !strcmp(trigger->name, "crash"))
 		return TRIGGER_CRASH;
@@ -71,11 +82,11 @@ static unsigned kinds_of_bare_name(const struct trigger *trigger, const struct a
 		return TRIGGER_FUNCTION;
 	if (abi && abi_syscall_number(abi, trigger->name) >= 0)
 		return TRIGGER_SYSCALL | TRIGGER_REGION;
-	return TRIGGER_FUNCTION | TRIGGER_REGION;
+	return TRIGGER_REGION | (is_function(session, trigger->name) ? TRIGGER_FUNCTION : 0);
 }
 
-static int parse_one(struct trigger *trigger, const char *whole, const struct abi *abi,
-		     struct error *err)
+static int parse_one(struct trigger *trigger, const char *whole, const struct session *session,
+		     const struct abi *abi, struct error *err)
 {
 	const char *text = whole;
 
@@ -98,7 +109,7 @@ static int parse_one(struct trigger *trigger, const char *whole, const struct ab
 	if (sign && parse_limit(trigger, whole, sign + 1, err))
 		return -1;
 	if (!trigger->kinds)
-		trigger->kinds = kinds_of_bare_name(trigger, abi);
+		trigger->kinds = kinds_of_bare_name(trigger, session, abi);
 	return trigger->kinds & TRIGGER_SYSCALL ? find_syscall(trigger, abi, err) : 0;
 }
 
@@ -109,7 +120,7 @@ int triggers_parse(struct triggers *triggers, const struct session *session, str
 		find_abi(triggers, session);
 	VEC_EACH(text, session->options->triggers.texts) {
 		VEC_PUSH(triggers->all, (struct trigger){ 0 });
-		if (parse_one(&VEC_LAST(triggers->all), *text, triggers->abi, err))
+		if (parse_one(&VEC_LAST(triggers->all), *text, session, triggers->abi, err))
 			return -1;
 	}
 	return 0;

@@ -6,8 +6,14 @@
 #define HWTRACE_DISABLE
 #include "include/hwtrace.h"
 
+#include <stddef.h>
+
 #define MARKS_FILE "marks"
 #define MARKS_MAGIC "HWMARKS1"
+
+/* The file `atrace` is ftrace's text. This marker gives the time of those before it. */
+#define ATRACE_FILE "atrace"
+#define ATRACE_CLOCK "trace_event_clock_sync: hwtrace="
 
 /* Lower types are hwtrace.h's own. */
 enum mark_record_type {
@@ -27,5 +33,10 @@ struct mark_record {
 	uint8_t type;
 	uint8_t area; /* Each area numbers its own names. */
 };
+
+static inline size_t records_for_text(size_t length)
+{
+	return (length + sizeof(struct mark_record) - 1) / sizeof(struct mark_record);
+}
 
 #endif

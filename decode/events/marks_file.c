@@ -49,7 +49,7 @@ static bool take_record(struct cursor *cursor, struct mark_record *record, struc
 	memcpy(record, bytes.data, sizeof *record);
 	if (record->type == MARK_RECORD_NAME) {
 		*text = take_bytes(cursor, (uint64_t)record->value);
-		take_bytes(cursor, (sizeof *record - text->size % sizeof *record) % sizeof *record);
+		take_bytes(cursor, records_for_text(text->size) * sizeof *record - text->size);
 	}
 	return !cursor->overrun;
 }

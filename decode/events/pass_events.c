@@ -1,5 +1,6 @@
 /* Reads all that a recording holds in the way of kernel events and marks. */
 #include "base/file.h"
+#include "decode/events/atrace_file.h"
 #include "decode/events/bpf_file.h"
 #include "decode/events/marks_file.h"
 #include "decode/events/perf_events.h"
@@ -35,9 +36,13 @@ static void read_marks(const struct input *input, const struct recording_info *i
 		       struct edges *edges, struct timeline *timeline)
 {
 	struct bytes contents = recording_file(input, MARKS_FILE);
+	int64_t first = first_instant(edges);
 	bool was_overwritten = info->is_dump && (info->complete_since || input->decoder);
 
-	marks_file_read(contents, was_overwritten ? first_instant(edges) : 0, edges, timeline);
+	marks_file_read(contents, was_overwritten ? first : 0, edges, timeline);
+	file_unmap(&contents);
+	contents = recording_file(input, ATRACE_FILE);
+	atrace_file_read(contents, first, &input->sideband, edges, timeline);
 	file_unmap(&contents);
 }
 
