@@ -9,3 +9,9 @@ examples: $(BUILD)/examples/server
 $(BUILD)/examples/server: examples/server.c include/hwtrace.h
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -Wall -Wextra $(WERROR) -pthread -Iinclude -o $@ $<
+
+BENCH_PROGRAMS += $(BUILD)/bench/event_loads
+
+$(BUILD)/bench/event_loads: bench/event_loads.c include/hwtrace.h
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra $(WERROR) -pthread -o $@ $<

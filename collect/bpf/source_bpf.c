@@ -137,7 +137,7 @@ static int open_bpf(struct session *session, void **state, struct error *err)
 	if (!source->bells)
 		return error_set(err, errno, "cannot listen to the BPF programs: %m");
 	session_watch_fd(session, source->programs.bells);
-	session->wakers_known = true;
+	session->wakers_known = session->holders_known = true;
 	return programs_attach(&source->programs, &session->events, err);
 }
 

@@ -1,0 +1,90 @@
+"""What the software sources cost the traced program and others, and what decoding them costs."""
+import json
+import os
+import shutil
+import subprocess
+import unittest
+
+from measure import HWTRACE, SCRATCH, Command, cost_of, main, peak_anonymous_bytes, show
+
+LOADS = SCRATCH / "event_loads"
+OUTPUT = SCRATCH / "events.data"
+GETPID: Command = [LOADS, "getpid", "200000"]
+ROUNDS = 3
+
+
+def output_of(command: Command) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode or "are missing" in done.stderr:
+        raise unittest.SkipTest(done.stderr.strip())
+    return done.stdout
+
+
+def hwtrace(source: str, *options: str) -> Command:
+    return [HWTRACE, "record", "--source", source, "-o", OUTPUT, *options, "--"]
+
+
+def perf() -> Command:
+    """perf needs tracefs, and gets it where nobody else sees the mount."""
+    if not shutil.which("perf") or os.geteuid():
+        raise unittest.SkipTest("this needs perf and root")
+    mount = ("test -e /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing; "
+             'exec "$@"')
+    return ["unshare", "-m", "sh", "-c", mount, "sh", "perf", "record", "-q", "-B", "-m", "16M",
+            "--no-bpf-event", "-e", "raw_syscalls:*", "-o", SCRATCH / "events.perf.data", "--"]
+
+
+def traced_ns(recorder: Command) -> float:
+    return float(output_of([*recorder, *GETPID]))
+
+
+def bystander_ns(recorder: Command) -> float:
+    with subprocess.Popen([*recorder, "sh", "-c", "echo; read line"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as idle:
+        assert idle.stdout
+        idle.stdout.readline()
+        return traced_ns([])
+
+
+def cost_per_call() -> None:
+    recorders = {"perf record": perf(), "soft": hwtrace("soft"), "bpf": hwtrace("bpf"),
+                 "bpf with a trigger": hwtrace("bpf", "--trigger", "getpid>1h")}
+    bare = min(traced_ns([]) for _ in range(ROUNDS))
+    rounds = [{name: traced_ns(recorder) - bare for name, recorder in recorders.items()}
+              for _ in range(ROUNDS)]
+    added = {name: min(costs[name] for costs in rounds) for name in recorders}
+    show("getpid, untraced", bare, "ns")
+    for name, recorder in recorders.items():
+        show(f"added by {name}", added[name], "ns",
+             detail=f"{bystander_ns(recorder) - bare:.0f} ns to other programs")
+    show("bpf against perf record", added["bpf"] / added["perf record"], "of its cost",
+         at_most=1 / 3)
+
+
+def loss_at_rate() -> None:
+    """A call is two events."""
+    made = int(output_of([*hwtrace("bpf"), LOADS, "paced", "100000", "3"]))
+    report = json.loads(output_of([HWTRACE, "report", "--json", OUTPUT]))
+    seen = sum(op["count"] - op["cut"] for op in report["ops"] if op["name"] == "getpid")
+    show("calls lost at 200,000 events a second on each core", made - seen, "calls", at_most=0,
+         detail=f"of {made:,}, at {(OUTPUT / 'bpf').stat().st_size / made / 2:.1f} bytes an event")
+
+
+def decoding() -> None:
+    calls = 5_000_000
+    for source in "bpf", "soft":
+        output_of([*hwtrace(source, "--buffer-size", "128M"), LOADS, "getpid", str(calls)])
+        report: Command = [HWTRACE, "report", "-j1", OUTPUT]
+        seconds = cost_of(report, runs=2).cpu_s
+        show(f"report on {source}", 2 * calls / seconds / 1e6, "million events a second")
+        show(f"memory for {source} past 64 MiB",
+             (peak_anonymous_bytes(report) - (64 << 20)) / (2 * calls), "bytes a span", at_most=48)
+    if shutil.which("perf"):
+        peer = cost_of(["perf", "script", "-F", "tid", "-i", OUTPUT], runs=1).cpu_s
+        show("report on soft against perf script", peer / seconds, "times faster")
+    for path in OUTPUT, OUTPUT.with_name(OUTPUT.name + ".old"):
+        shutil.rmtree(path)
+
+
+if __name__ == "__main__":
+    main(cost_per_call, loss_at_rate, decoding)

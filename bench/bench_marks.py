@@ -1,0 +1,32 @@
+"""What a mark of hwtrace.h costs, beside the system call that other ways of marking need."""
+import subprocess
+import unittest
+
+from measure import HWTRACE, SCRATCH, Command, main, show
+
+LOADS = SCRATCH / "event_loads"
+
+
+def nanoseconds(command: Command) -> float:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise unittest.SkipTest(done.stderr.strip())
+    return float(done.stdout)
+
+
+def while_nobody_records() -> None:
+    show("a mark while nobody records", nanoseconds([LOADS, "marks", "200000000"]), "ns", at_most=2)
+
+
+def while_recording() -> None:
+    record: Command = [HWTRACE, "record", "--source", "soft", "--scope", "user", "-o",
+                       SCRATCH / "marks.data"]
+    system_call = nanoseconds([LOADS, "getpid", "1000000"])
+    for what, options in ("streamed", []), ("judged by a trigger", ["--trigger", "request>1h"]):
+        cost = nanoseconds([*record, *options, "--", LOADS, "marks", "400000"])
+        show(f"a mark that is {what}", cost, "ns",
+             detail=f"{cost / system_call:.2f} of the cheapest system call")
+
+
+if __name__ == "__main__":
+    main(while_nobody_records, while_recording)
