@@ -24,13 +24,16 @@ class SourceChecks:
         timeline, said = self.trace(workload(), "getpid=1000", "touch=64", "survive=30", "read=0")
         ops = support.operations(timeline)
         calls = [op for op in ops if op["name"] == "getpid"]
-        self.assertEqual([op["args"] for op in calls], [[hex(i), "0x2", "0x3"] for i in range(1000)])
+        self.assertEqual([op["args"] for op in calls],
+                         [[hex(i), "0x2", "0x3"] for i in range(1000)])
         self.assertEqual({op["result"] for op in calls}, {calls[0]["tid"]})
 
         faults = {int(op["args"][0], 16): op for op in ops if op["kind"] == "fault"}
         for page in range(64):
-            self.assertNotIn("cut", faults[int(said.split()[1], 16) + page * os.sysconf("SC_PAGESIZE")])
-        self.assertEqual((faults[0x1230]["cut"], faults[0x1230]["end"]), (True, faults[0x1230]["ts"]))
+            self.assertNotIn("cut",
+                             faults[int(said.split()[1], 16) + page * os.sysconf("SC_PAGESIZE")])
+        self.assertEqual((faults[0x1230]["cut"], faults[0x1230]["end"]),
+                         (True, faults[0x1230]["ts"]))
 
         read = [op for op in ops if op["name"] == "read"][-1]
         write = [op for op in ops if op["name"] == "write" and op["tid"] != read["tid"]][-1]
@@ -61,7 +64,8 @@ class SourceChecks:
         self.finish(recorder)
         timeline = support.decode(self.out)
         first = min(timeline["spans"], key=lambda span: span["ts"])
-        self.assertEqual((first["kind"], first["name"], first["tid"]), ("kernel", "read", server.pid))
+        self.assertEqual((first["kind"], first["name"], first["tid"]),
+                         ("kernel", "read", server.pid))
         self.assertEqual(sum(op["name"] == "getpid" for op in syscalls(timeline)), 10)
 
     def test_lost_records_are_drawn_as_lost(self):

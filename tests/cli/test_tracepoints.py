@@ -143,9 +143,11 @@ class Built(support.TestCase):
         recording.hit("irq_work_entry", 30, 0, 7)
         recording.hit("parse__return", 90, 0, 7)
         timeline = self.decode(recording)
-        self.assertEqual([(op["name"], op["dur"], "cut" in op) for op in support.operations(timeline)],
+        self.assertEqual([(op["name"], op["dur"], "cut" in op)
+                          for op in support.operations(timeline)],
                          [("eth0", 10, False), ("irq_work", 0, True)])
-        self.assertEqual([(mark["name"], mark["dur"]) for mark in timeline["marks"]], [("parse", 85)])
+        self.assertEqual([(mark["name"], mark["dur"]) for mark in timeline["marks"]],
+                         [("parse", 85)])
 
     def test_a_dump_starts_where_every_ring_is_whole(self):
         recording = Tracepoints("raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
@@ -156,7 +158,8 @@ class Built(support.TestCase):
         (self.folder / "info").write_text("source=soft\r\ndump=1\ncomplete_since=500\nnote=Mind.\n")
         timeline = support.decode(self.folder)
         self.assertEqual([op["name"] for op in support.operations(timeline)], ["getpid"])
-        self.assertEqual((timeline["meta"]["source"], timeline["meta"]["notes"][0]), ("soft", "Mind."))
+        self.assertEqual((timeline["meta"]["source"], timeline["meta"]["notes"][0]),
+                         ("soft", "Mind."))
 
     def test_bpf_records_as_documented(self):
         def chunk(cpu, *records):
@@ -174,7 +177,8 @@ class Built(support.TestCase):
         timeline = support.decode(self.folder)
         self.assertEqual([(op["name"], op.get("args"), op.get("result"))
                           for op in support.operations(timeline)],
-                         [("write", ["0x4", "0x0", "0x9"], 9), ("write", ["0x5", "0x0", "0x9"], None),
+                         [("write", ["0x4", "0x0", "0x9"], 9),
+                          ("write", ["0x5", "0x0", "0x9"], None),
                           ("net_rx", None, None)])
         self.assertIn((1, 460, -1, "lost", "damaged records"), rows(timeline))
 
@@ -189,7 +193,8 @@ class Built(support.TestCase):
             for tid, us, text in [(7, 10, "B|7|frame"), (8, 15, "B|8|stranger"), (7, 30, "E"),
                                   (9, 50, "trace_event_clock_sync: hwtrace=60000")]))
         self.assertEqual([(mark["name"], mark["ts"], mark["dur"])
-                          for mark in support.decode(self.folder)["marks"]], [("frame", 19000, 20000)])
+                          for mark in support.decode(self.folder)["marks"]], [("frame", 19000,
+                                                                               20000)])
 
 
 class FromPerf(support.TestCase):

@@ -49,7 +49,8 @@ class Catching(RecordingCase):
         self.assertRegex(trigger["name"], " took ")
 
     def test_a_slow_region_is_whole_though_its_begin_was_overwritten(self):
-        timeline, trigger = self.catch(LIGHT, "slow>40ms", "begin", "sleep=50", "quick=50000", "end")
+        timeline, trigger = self.catch(LIGHT, "slow>40ms", "begin", "sleep=50", "quick=50000",
+                                       "end")
         slow, = marks(timeline, "slow")
         self.assertGreater(slow["dur"], 50 * MS)
         self.assertEqual((trigger["ts"], trigger["value"]), (slow["ts"] + slow["dur"], slow["dur"]))
