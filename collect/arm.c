@@ -73,6 +73,16 @@ static int open_hook(struct session *session, const struct record_hook *hook, st
 	return result;
 }
 
+static struct event *add_sideband(struct session *session, struct event_request request,
+				  struct error *err)
+{
+	struct event *event = events_add(&session->events, &request, err);
+
+	/* Build IDs came with Linux 5.12. */
+	request.attr.build_id = 0;
+	return event || err->errnum != EINVAL ? event : events_add(&session->events, &request, err);
+}
+
 /* Names and mappings have an event of their own, which goes on while the trace is stopped. */
 static int open_sideband(struct session *session, struct error *err)
 {
@@ -91,13 +101,16 @@ static int open_sideband(struct session *session, struct error *err)
 			  .build_id = 1 },
 		.route = ROUTE_STATE,
 	};
+	const struct event *event = NULL;
 
-	session->core->sideband = events_add(&session->events, &request, err);
-	if (!session->core->sideband && err->errnum == EINVAL) {
-		/* Before Linux 5.12. */
-		request.attr.build_id = 0;
-		session->core->sideband = events_add(&session->events, &request, err);
+	/* A thread that comes to a traced CPU may have been started, or have mapped code, on any.
+	 */
+	if (session->target.cpus.count < session->target.online.count) {
+		request.reach = REACH_MACHINE;
+		event = add_sideband(session, request, err);
+		request.reach = REACH_TARGET;
 	}
+	session->core->sideband = event ? event : add_sideband(session, request, err);
 	return session->core->sideband ? 0 : -1;
 }
 

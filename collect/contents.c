@@ -15,6 +15,27 @@ static void notice_privileged_exec(struct session *session, const struct live_re
 	session->core->just_ran_exec = exec ? record->tid : 0;
 }
 
+/* The kernel gives the vDSO no build ID. Only 64-bit processes have the one that is kept. */
+static bool write_identified_vdso(const struct session *session, struct recording *recording,
+				  const struct live_record *record)
+{
+	struct trailer trailer = { record->pid, record->tid, record->time, record->cpu,
+				   .id = record->id };
+	struct packer identified = { 0 };
+	struct mapping mapping;
+	int pid;
+
+	if (!session->core->vdso_id.size || !mapping_parse(record, &pid, &mapping) ||
+	    strcmp(mapping.path, "[vdso]") != 0 || mapping.where.start <= UINT32_MAX)
+		return false;
+	mapping.where.build_id = session->core->vdso_id;
+	mapping.has_build_id = true;
+	mapping_pack(&mapping, trailer, &identified);
+	perf_write(&recording->data, packed(&identified));
+	packer_free(&identified);
+	return true;
+}
+
 void contents_add(struct session *session, struct recording *recording,
 		  const struct live_record *record)
 {
@@ -22,7 +43,8 @@ void contents_add(struct session *session, struct recording *recording,
 
 	if (sample && !traced_keeps(&session->core->traced, record))
 		return;
-	perf_write(&recording->data, record->whole);
+	if (sample || !write_identified_vdso(session, recording, record))
+		perf_write(&recording->data, record->whole);
 	if (sample && !(record->event && record->event->request.attr.sample_stack_user))
 		return;
 	notice_privileged_exec(session, record);

@@ -21,6 +21,7 @@ struct session_core {
 	size_t notes_printed, notes_kept;
 	VEC(int) watched_fds;
 	int64_t wake_interval; /* Or 0. */
+	int64_t wake_at;       /* When a trace unit's sink is due, on CLOCK_MONOTONIC; or 0. */
 	char *trigger;	       /* Why a dump is due; or NULL. */
 
 	const struct trace_recorder *unit; /* The source, if that is a trace unit. */
@@ -28,6 +29,7 @@ struct session_core {
 	struct buffers buffers;
 	struct history history; /* When streaming, it holds just the tasks at the start. */
 	struct kernel_copy kernel;
+	struct elf_id vdso_id; /* If the recording keeps the vDSO. */
 	struct traced traced;
 	int just_ran_exec;  /* The thread, if that is what the last record said; else 0. */
 	uint64_t round_end; /* The size of the file after its last round. */

@@ -22,7 +22,6 @@ struct keeper {
 	struct session *session;
 	struct binaries binaries;
 	struct bytes vdso;
-	struct elf_id vdso_id;
 
 	/* Of the current recording. */
 	struct idmap ran; /* The processes from its outset whose files are wanted. */
@@ -37,8 +36,11 @@ static struct bytes own_vdso(void)
 
 	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
 		return (struct bytes){ 0 };
-	return (struct bytes){ (const uint8_t *)header,
-			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
+
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	size_t page = (size_t)getpagesize();
+
+	return (struct bytes){ (const uint8_t *)header, (size + page - 1) / page * page };
 }
 
 static int open_root(int pid)
@@ -65,7 +67,7 @@ static int open_keeper(struct session *session, void **state, struct error *err)
 	keeper->binaries.root = session->target.pid ? open_root(session->target.pid) : -1;
 	keeper->binaries.started = clock_ns(CLOCK_REALTIME);
 	keeper->vdso = own_vdso();
-	keeper->vdso_id = elf_id_of(keeper->vdso);
+	session->core->vdso_id = elf_id_of(keeper->vdso);
 	*state = keeper;
 	return 0;
 }
@@ -122,37 +124,17 @@ static void want_process(struct keeper *keeper, int pid)
 		want(keeper, pid, mapping);
 }
 
-/* The kernel gives the vDSO no build ID, so its record is repeated with one. */
-static void identify_vdso(const struct keeper *keeper, struct recording *recording,
-			  const struct live_record *record, struct mapping mapping)
-{
-	struct packer repeated = { 0 };
-
-	if (mapping.where.start <= UINT32_MAX || !keeper->vdso_id.size)
-		return;
-	mapping.where.build_id = keeper->vdso_id;
-	mapping.has_build_id = true;
-	mapping_pack(&mapping,
-		     (struct trailer){ record->pid, record->tid, record->time, record->cpu,
-				       .id = record->id },
-		     &repeated);
-	perf_write(&recording->data, packed(&repeated));
-	packer_free(&repeated);
-}
-
 static void see_record(void *state, struct recording *recording, const struct live_record *record)
 {
 	struct keeper *keeper = state;
 	struct mapping mapping;
 	int pid;
 
+	(void)recording;
 	if (record->time)
 		want_process(keeper, record->pid);
-	if (!mapping_parse(record, &pid, &mapping))
-		return;
-	if (!strcmp(mapping.path, "[vdso]"))
-		identify_vdso(keeper, recording, record, mapping);
-	else if (record->time || keeper->session->target.kind != TARGET_CPUS)
+	if (mapping_parse(record, &pid, &mapping) &&
+	    (record->time || keeper->session->target.kind != TARGET_CPUS))
 		want(keeper, pid, &mapping);
 }
 
@@ -180,8 +162,9 @@ static int save_jit_symbols(struct keeper *keeper, struct recording *recording, 
 
 static int save_vdso(struct keeper *keeper, struct recording *recording, struct error *err)
 {
-	char *name = binary_cache_path(&keeper->vdso_id, "vdso");
-	int result = keeper->vdso_id.size ? recording_save(recording, name, keeper->vdso, err) : 0;
+	const struct elf_id *id = &keeper->session->core->vdso_id;
+	char *name = binary_cache_path(id, "vdso");
+	int result = id->size ? recording_save(recording, name, keeper->vdso, err) : 0;
 
 	free(name);
 	return result;

@@ -186,17 +186,20 @@ static enum ending dump_if_due(struct run *run, bool asked, struct error *err)
 	return last ? ALL_CAUGHT : GOING_ON;
 }
 
+/* Negative for as long as it takes. */
 static int64_t time_to_sleep(const struct run *run)
 {
-	const struct session *session = run->session;
-	int64_t interval = session->core->wake_interval, duration = session->options->duration;
-	int64_t left = MAX(duration - (clock_ns(CLOCK_MONOTONIC) - run->started), 0);
+	const struct session_core *core = run->session->core;
+	int64_t now = clock_ns(CLOCK_MONOTONIC), duration = run->session->options->duration;
+	int64_t sleep = core->wake_interval ? core->wake_interval : INT64_MAX;
 
-	if (session->core->trigger)
+	if (core->trigger)
 		return 0;
+	if (core->wake_at)
+		sleep = MIN(sleep, core->wake_at - now);
 	if (duration)
-		return interval ? MIN(interval, left) : left;
-	return interval ? interval : -1;
+		sleep = MIN(sleep, duration - (now - run->started));
+	return sleep == INT64_MAX ? -1 : MAX(sleep, 0);
 }
 
 static enum ending ending_of(struct run *run, struct news news)
@@ -220,6 +223,8 @@ static enum ending follow(struct run *run, struct error *err)
 	struct session *session = run->session;
 	enum ending ending = GOING_ON;
 
+	/* The hooks' first wake tells them that tracing is live. */
+	drain_watched(session);
 	while (ending == GOING_ON) {
 		struct news news = waiter_wait(&run->waiter, session, time_to_sleep(run));
 

@@ -25,7 +25,8 @@ struct record_hook {
 	int (*begin)(void *state, struct recording *recording, struct error *err);
 	/* A stack sample, or a record that is no sample, has gone into it. Time 0 is the outset. */
 	void (*see)(void *state, struct recording *recording, const struct live_record *record);
-	/* The recorder woke, for any reason, and has passed on the watched records. */
+	/* Tracing went live, or the recorder woke for any reason, and has passed on the watched
+	 * records. */
 	void (*wake)(void *state);
 	/* Stops writing to buffers for a dump and at the end; resumes with false after a dump. */
 	void (*pause)(void *state, bool paused);

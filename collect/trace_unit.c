@@ -5,9 +5,11 @@
 #include "collect/core.h"
 #include "collect/scheduler.h"
 
-/* How often a sink without an interrupt is emptied: at first, and at most. */
-#define FIRST_DRAIN_INTERVAL_NS ((int64_t)100000000)
-#define LEAST_DRAIN_INTERVAL_NS ((int64_t)5000000)
+/* The bounds on how often a sink without an interrupt is emptied. */
+#define LONGEST_DRAIN_INTERVAL_NS ((int64_t)100000000)
+#define SHORTEST_DRAIN_INTERVAL_NS ((int64_t)2000000)
+/* One busy core fills a buffer at about this pace. */
+#define NS_PER_BYTE 4
 /* How often a unit that the kernel has stopped, and that has written nothing, is tried again. */
 #define RETRY_INTERVAL_NS ((int64_t)100000000)
 
@@ -19,8 +21,9 @@ struct unit {
 	struct unit_request request;
 	struct unit_setup setup;
 	const struct event *event;
-	bool paused, draining;
-	int64_t drain_interval, last_drain, last_retry;
+	bool paused;
+	int64_t drain_interval; /* 0 without a timer. */
+	int64_t last_retry;
 
 	/* Of the current recording. */
 	VEC(struct aux_hw_id) hw_ids;
@@ -86,7 +89,6 @@ static int open_unit(struct session *session, void **state, struct error *err)
 	*state = unit;
 	unit->session = session;
 	unit->recorder = session->core->unit;
-	unit->drain_interval = FIRST_DRAIN_INTERVAL_NS;
 	unit->request = (struct unit_request){
 		.root = "",
 		.cpus = &session->target.cpus,
@@ -122,6 +124,15 @@ static int open_unit(struct session *session, void **state, struct error *err)
 	return 0;
 }
 
+static void set_drain_interval(struct unit *unit, int64_t interval)
+{
+	int64_t time_to_fill = (int64_t)unit->session->core->buffers.sizes.aux * NS_PER_BYTE;
+
+	interval = MIN(interval, MIN(time_to_fill, LONGEST_DRAIN_INTERVAL_NS));
+	unit->drain_interval = MAX(interval, SHORTEST_DRAIN_INTERVAL_NS);
+	unit->session->core->wake_at = clock_ns(CLOCK_MONOTONIC) + unit->drain_interval;
+}
+
 static int start_unit(void *state, struct error *err)
 {
 	struct unit *unit = state;
@@ -131,8 +142,6 @@ static int start_unit(void *state, struct error *err)
 		session_note(unit->session,
 			     "the kernel does not say how the trace's clock relates to its own, so "
 			     "times are fitted or left in ticks, and wall-clock time is unknown");
-	if (unit->setup.needs_timer && !unit->request.ring_size)
-		session_wake_every(unit->session, unit->drain_interval);
 	return 0;
 }
 
@@ -222,14 +231,6 @@ static void see_hw_id(struct unit *unit, struct recording *recording, struct aux
 	packer_free(&info);
 }
 
-static void drain_sooner(struct unit *unit)
-{
-	if (!unit->setup.needs_timer || unit->request.ring_size)
-		return;
-	unit->drain_interval = MAX(unit->drain_interval / 2, LEAST_DRAIN_INTERVAL_NS);
-	session_wake_every(unit->session, unit->drain_interval);
-}
-
 static void see_notice(struct unit *unit, struct aux_change notice)
 {
 	const uint64_t gaps =
@@ -242,8 +243,6 @@ static void see_notice(struct unit *unit, struct aux_change notice)
 		session_note(unit->session,
 			     "this CPU cannot trace while virtual machines run on it, "
 			     "so the trace has gaps; stop them, or unload kvm_intel");
-	if (notice.size && (truncated || notice.size > unit->session->core->buffers.sizes.aux / 2))
-		drain_sooner(unit);
 }
 
 /* Whether a notice speaks of bytes that a ring has overwritten since. */
@@ -267,15 +266,32 @@ static void see_record(void *state, struct recording *recording, const struct li
 			  (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
 }
 
-/* A shared sink hands over its trace only when the last CPU that feeds it stops. */
+/*
+ * A shared sink hands over its trace only when the last CPU that feeds it stops. The next stretch
+ * gets the room that there is as it starts, so the aim is to fill a quarter each time: then tracing
+ * can go on before the bytes are written.
+ */
 static void wake_unit(void *state)
 {
 	struct unit *unit = state;
+	uint64_t size = unit->session->core->buffers.sizes.aux, fullest = 1;
 
-	unit->draining = unit->setup.needs_timer && !unit->request.ring_size && !unit->paused &&
-			 clock_ns(CLOCK_MONOTONIC) - unit->last_drain >= unit->drain_interval;
-	if (unit->draining)
-		event_disable(unit->event);
+	if (!unit->setup.needs_timer || unit->request.ring_size || unit->paused)
+		return;
+	if (!unit->drain_interval)
+		set_drain_interval(unit, LONGEST_DRAIN_INTERVAL_NS);
+	if (clock_ns(CLOCK_MONOTONIC) < unit->session->core->wake_at)
+		return;
+	event_disable(unit->event);
+	VEC_EACH(ring, unit->session->core->buffers.rings)
+		if (ring->has_aux)
+			fullest = MAX(fullest, ring_aux_head(ring) - ring->page->aux_tail);
+	if (fullest <= size / 2)
+		event_enable(unit->event, -1);
+	else
+		unit->last_retry = 0;
+	set_drain_interval(unit, MIN(unit->drain_interval * (int64_t)(size / 4) / (int64_t)fullest,
+				     2 * unit->drain_interval));
 }
 
 static void pause_unit(void *state, bool paused)
@@ -327,19 +343,17 @@ static void dump_trace(struct unit *unit, struct recording *recording, const str
 	write_trace(unit, recording, ring, head - MIN(head, size), head);
 }
 
-/* The kernel disables an event whose buffer is full, and does not always say so. */
-static void stream_trace(struct unit *unit, struct recording *recording, struct ring *ring)
+/* True if there was any. */
+static bool stream_trace(struct unit *unit, struct recording *recording, struct ring *ring)
 {
 	uint64_t tail = ring->page->aux_tail, head = ring_aux_head(ring);
 
-	if (head == tail)
-		return;
 	write_trace(unit, recording, ring, tail, head);
 	ring_release_aux(ring, head);
-	if (!unit->paused && !unit->draining)
-		event_enable(unit->event, ring->cpu);
+	return head != tail;
 }
 
+/* The kernel disables an event whose buffer is full, and does not always say so. */
 static int save_unit(void *state, struct recording *recording, struct error *err)
 {
 	struct unit *unit = state;
@@ -348,18 +362,16 @@ static int save_unit(void *state, struct recording *recording, struct error *err
 	VEC_EACH(ring, unit->session->core->buffers.rings) {
 		if (ring->has_aux && unit->request.ring_size)
 			dump_trace(unit, recording, ring);
-		else if (ring->has_aux)
-			stream_trace(unit, recording, ring);
+		else if (ring->has_aux && stream_trace(unit, recording, ring) && !unit->paused)
+			event_enable(unit->event, ring->cpu);
 	}
 
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (!unit->paused && (unit->draining || now - unit->last_retry >= RETRY_INTERVAL_NS)) {
+	if (!unit->paused && now - unit->last_retry >= RETRY_INTERVAL_NS) {
 		event_enable(unit->event, -1);
 		unit->last_retry = now;
 	}
-	if (unit->draining)
-		unit->last_drain = now;
 	return 0;
 }
 
