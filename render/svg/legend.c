@@ -120,7 +120,8 @@ static int64_t tick_step(const struct canvas *canvas)
 				canvas_instant(canvas, canvas->from + canvas->length, step);
 			double spacing = canvas_x(canvas, canvas->from + step) - canvas->left;
 
-			if (spacing >= MAX(LEAST_TICK_SPACING, text_width(last.text) + 24))
+			if (spacing >= MAX(LEAST_TICK_SPACING, text_width(last.text) + 24) ||
+			    step > canvas->length / 2)
 				return step;
 		}
 	}

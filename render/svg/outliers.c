@@ -28,7 +28,8 @@ static void add_span(struct norms *norms, const struct span *span)
 		idmap_put(&norms->index, group_key(span), group);
 	}
 	add_to_norm(&norms->groups.items[group - 1], log);
-	add_to_norm(span->kind == KIND_USER ? &norms->user : &norms->kernel, log);
+	if (span->kind < KIND_IDLE)
+		add_to_norm(span->kind == KIND_USER ? &norms->user : &norms->kernel, log);
 }
 
 struct norms norms_of(const struct timeline *timeline)
@@ -38,7 +39,7 @@ struct norms norms_of(const struct timeline *timeline)
 
 	VEC_EACH(track, timeline->tracks) {
 		for (size_t i = 0; i < track_length(track); i++)
-			if (track_span(timeline, track, i, &span) && span.kind < KIND_IDLE)
+			if (track_span(timeline, track, i, &span))
 				add_span(&norms, &span);
 	}
 	return norms;
@@ -66,6 +67,9 @@ static bool is_unusual(const struct norms *norms, const struct span *span)
 	bool is_rare = group->count < LEAST_GROUP_SIZE;
 	double usual = usual_log(group);
 
+	/* A pause is news only on cores that hardly ever pause. */
+	if (span->kind >= KIND_IDLE && !is_rare)
+		return false;
 	if (is_rare || span->kind == KIND_USER)
 		usual = MAX(usual, usual_log(&norms->kernel));
 	if (is_rare && (span->kind == KIND_USER || norms->kernel.count < LEAST_GROUP_SIZE))
@@ -79,8 +83,7 @@ void outliers_offer(struct outliers *outliers, const struct norms *norms, const 
 	struct span *spans = outliers->spans;
 	size_t at = outliers->count;
 
-	if (span->kind >= KIND_IDLE || (at > MOST_OUTLIERS && span->dur <= spans[at - 1].dur) ||
-	    !is_unusual(norms, span))
+	if ((at > MOST_OUTLIERS && span->dur <= spans[at - 1].dur) || !is_unusual(norms, span))
 		return;
 	if (at > MOST_OUTLIERS)
 		at--;

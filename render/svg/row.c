@@ -5,8 +5,14 @@
 #include "render/svg/strip.h"
 
 /* In a crowded row: the columns that a span needs for a bar, and to be noticed with no flag. */
-enum { LEAST_BAR_COLUMNS = 3, LEAST_UNFLAGGED_COLUMNS = 24 };
+enum { LEAST_BAR_COLUMNS = 3, LEAST_UNFLAGGED_COLUMNS = 32 };
 enum { LEAST_CAPTION_HEADROOM = 12, FLAG_SIZE = 7 };
+
+/*
+ * Spans compete for flags in these groups, so that neither those with a bar of their own nor user
+ * code and pauses, which vary much, crowd out the kernel's hidden ones.
+ */
+enum contest { HIDDEN_KERNEL, NARROW_KERNEL, HIDDEN_OTHER, CONTEST_COUNT };
 
 struct row {
 	const struct canvas *canvas;
@@ -17,8 +23,7 @@ struct row {
 	struct mix mix;
 	struct strip lost;
 	VEC(struct span) slivers; /* Drawn last, since they are widened over their neighbours. */
-	/* User code varies so much that it would crowd out the kernel's outliers. */
-	struct outliers user_outliers, kernel_outliers;
+	struct outliers outliers[CONTEST_COUNT];
 	VEC(struct span) flagged;
 	VEC(struct bar) taken; /* The stretches of the headroom that are in use. */
 };
@@ -66,16 +71,18 @@ static void add_span(struct row *row, const struct span *span)
 {
 	struct bar bar = bar_of(row->canvas, span);
 	double columns = (bar.right - bar.left) / row->canvas->grain;
+	bool in_kernel = span->kind != KIND_USER && span->kind < KIND_IDLE;
 
 	if (span->kind == KIND_LOST) {
 		strip_add(&row->lost, row->canvas,
 			  (struct strip_item){ span->ts, span->dur, bar.look, span->name, 0 });
 		return;
 	}
-	if (columns < (row->crowded ? LEAST_UNFLAGGED_COLUMNS : LEAST_BAR_COLUMNS))
-		outliers_offer(span->kind == KIND_USER ? &row->user_outliers
-						       : &row->kernel_outliers,
-			       row->norms, span);
+	if (columns < LEAST_BAR_COLUMNS)
+		outliers_offer(&row->outliers[in_kernel ? HIDDEN_KERNEL : HIDDEN_OTHER], row->norms,
+			       span);
+	else if (in_kernel && row->crowded && columns < LEAST_UNFLAGGED_COLUMNS)
+		outliers_offer(&row->outliers[NARROW_KERNEL], row->norms, span);
 	if (columns >= LEAST_BAR_COLUMNS) {
 		if (row->crowded)
 			mix_trim_bar(&row->mix, span->kind, &bar);
@@ -183,8 +190,10 @@ bool row_draw(const struct canvas *canvas, const struct norms *norms, const stru
 	VEC_EACH(sliver, row.slivers)
 		draw_span(&row, sliver, bar_of(canvas, sliver));
 	strip_draw(&row.lost, canvas, band);
-	flag_outliers(&row, &row.kernel_outliers);
-	flag_outliers(&row, &row.user_outliers);
+	for (enum contest contest = 0; contest < CONTEST_COUNT; contest++)
+		flag_outliers(&row, &row.outliers[contest]);
+
+	bool flagged = row.flagged.count;
 	if (headroom >= LEAST_CAPTION_HEADROOM) {
 		VEC_EACH(outlier, row.flagged)
 			caption_outlier(&row, outlier);
@@ -194,5 +203,5 @@ bool row_draw(const struct canvas *canvas, const struct norms *norms, const stru
 	VEC_FREE(row.slivers);
 	VEC_FREE(row.flagged);
 	VEC_FREE(row.taken);
-	return row.user_outliers.count || row.kernel_outliers.count;
+	return flagged;
 }

@@ -1,6 +1,6 @@
 // Opens an export as its users would, and prints what it shows as JSON, for test_exports.py.
 //   node export_readers.mjs chrome FILE            in the trace engine of Chrome's DevTools
-//   node export_readers.mjs flamegraph FILE BROWSER
+//   node export_readers.mjs flamegraph FILE        in Chromium
 import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
@@ -40,11 +40,9 @@ async function useFlameGraph(page) {
   return seen;
 }
 
-async function readFlameGraph(path, executablePath) {
-  const { chromium } = await import("playwright-core");
-  const quiet = ["background-networking", "component-update", "sync", "quic", "gpu"];
-  const args = ["--no-first-run", ...quiet.map((feature) => `--disable-${feature}`)];
-  const browser = await chromium.launch({ executablePath, args });
+async function readFlameGraph(path) {
+  const { launch } = await import("../viewer/browser.js");
+  const browser = await launch();
   try {
     const page = await browser.newPage();
     const url = pathToFileURL(path).href;
@@ -60,6 +58,6 @@ async function readFlameGraph(path, executablePath) {
   }
 }
 
-const [format, ...rest] = process.argv.slice(2);
+const [format, file] = process.argv.slice(2);
 const read = { chrome: readChrome, flamegraph: readFlameGraph }[format];
-console.log(JSON.stringify(await read(...rest)));
+console.log(JSON.stringify(await read(file)));

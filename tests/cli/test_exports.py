@@ -296,8 +296,8 @@ class Stacks(ExportTest):
             self.assertIn(f"<title>{title}", picture)
 
     def test_the_flame_graph_in_a_browser(self):
-        seen = read_with_node("playwright-core", "flamegraph", self.export("x.flame.html"),
-                              program("chromium"))
+        program("chromium")
+        seen = read_with_node("playwright-core", "flamegraph", self.export("x.flame.html"))
         self.assertEqual((seen["problems"], seen["images"]), ([], 0))
         self.assertIn("all: 12 us (100.0%), of which 0 ns in itself", seen["first"])
         self.assertIn(f"{HOSTILE}-11: 5.9 us (49.2%), of which 0 ns in itself", seen["first"])

@@ -127,6 +127,12 @@ class Svg(support.TestCase):
             [drawn] = [rect for rect in bars(row).values() if rect.get("class") != "tip"]
             self.assertEqual((drawn.get("width"), drawn.get("height")), ("2.0", "32"))
 
+    def test_so_does_a_rare_pause(self):
+        spans = reads(40_000, stall=(40_000, "idle", ""))
+        del spans[40_000]["op"]
+        [row] = groups(self.draw(story.timeline(spans)), "row")
+        self.assertEqual(texts(row), ["CPU 0", "idle 40.0 us"])
+
     def test_no_nanoseconds_without_a_clock(self):
         for clock, unit in ("ticks", "ticks"), ("order", "steps"):
             data = story.server()
@@ -164,3 +170,7 @@ class Svg(support.TestCase):
         self.assertIn("There are no spans to draw.", texts(self.draw(story.timeline([]))))
         self.draw(story.timeline(spans_of(0, 0, (0, 1, "user", "a"))))
         self.assertIsNone(re.search(r"\b(nan|inf)\b", self.path.read_text()))
+
+    def test_the_longest_timeline_at_the_least_width(self):
+        data = story.timeline(spans_of(0, 0, (2**61 - 1, 1, "user", "a")), clock="ticks")
+        self.assertEqual(texts(groups(self.draw(data, "--width", "320"), "axis")[0])[0], "0 ticks")
