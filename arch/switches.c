@@ -418,7 +418,7 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 			       .history = history,
 			       .cpu = track->cpu,
 			       .tid = track->cpu >= 0 ? TID_UNKNOWN : track->tid,
-			       .state = { .type = EDGE_PAUSE } };
+			       .state = { .type = EDGE_PAUSE, .flags = EDGE_BRIEF } };
 	struct edge_reader reader = { .queue = &track->queue };
 	struct edge edge, following;
 	bool more = edge_next(&reader, &following);
