@@ -37,6 +37,12 @@ enum kutrace_event {
 	KU_IDLE_EXIT = 0x20000,
 };
 
+/*
+ * KUtrace's results have 16 bits. Ours for an interrupt or a softirq is this plus the number of its
+ * operation, since the order of rows cannot tell a further piece from another interrupt.
+ */
+enum { KU_NUMBERED_OP = 1 << 16 };
+
 /* A row that starts at this many seconds ends the events. */
 enum { KU_END_SECONDS = 999 };
 

@@ -27,7 +27,7 @@ struct importer {
 	struct idmap task_of, track_of;
 	struct idmap open_labels;  /* From a tid and a name to its latest marker, plus one. */
 	VEC(size_t) earlier_label; /* For each marker: what it hides in `open_labels`. */
-	struct idmap request_names, frequency_of;
+	struct idmap request_names, frequency_of, numbered_ops;
 	size_t overlaps;
 };
 
@@ -69,7 +69,7 @@ static int rank_of(enum kind kind)
 
 /* The operation that a row goes on with, or else the one that it begins. */
 static op_ref op_of(struct timeline *timeline, struct task *task, const struct kutrace_row *row,
-		    const struct span *span, bool follows_itself)
+		    const struct span *span, bool is_new)
 {
 	size_t depth = 0;
 
@@ -80,7 +80,7 @@ static op_ref op_of(struct timeline *timeline, struct task *task, const struct k
 	const struct op *open =
 		depth < task->depth ? timeline_op(timeline, task->open[depth]) : NULL;
 
-	if (open && open->kind == span->kind && open->name == span->name && !follows_itself) {
+	if (open && open->kind == span->kind && open->name == span->name && !is_new) {
 		close_ops(timeline, task, depth + 1);
 		return task->open[depth];
 	}
@@ -92,6 +92,25 @@ static op_ref op_of(struct timeline *timeline, struct task *task, const struct k
 		op_set_detail(timeline, (op_ref)timeline->ops.count,
 			      &(struct op_detail){ 1, { (uint64_t)row->arg }, true, row->result });
 	return (op_ref)timeline->ops.count;
+}
+
+static op_ref interrupt_of(struct importer *importer, struct task *task,
+			   const struct kutrace_row *row, const struct span *span,
+			   enum kind last_kind)
+{
+	struct timeline *timeline = importer->timeline;
+	bool numbered = row->result > KU_NUMBERED_OP;
+	op_ref op =
+		numbered ? (op_ref)idmap_get(&importer->numbered_ops, (uint64_t)row->result) : 0;
+
+	if (op && timeline_op(timeline, op)->kind == span->kind)
+		return op;
+	/* In KUtrace nothing splits an interrupt, and only another span splits a softirq. */
+	op = op_of(timeline, task, row, span,
+		   numbered || span->kind == KIND_IRQ || last_kind == KIND_SOFTIRQ);
+	if (numbered)
+		idmap_put(&importer->numbered_ops, (uint64_t)row->result, op);
+	return op;
 }
 
 /* Makes the span start where the track ends. Returns the span before it, or a hole. */
@@ -165,10 +184,10 @@ static void add_span(struct importer *importer, const struct kutrace_row *row, e
 	} else if (kind == KIND_LOST) {
 		task_of(importer, last.tid, row->cpu)->depth = 0;
 		task = task_of(importer, row->tid, row->cpu);
+	} else if (kind_is_timed_on_cpu(kind)) {
+		span.op = interrupt_of(importer, task, row, &span, last.kind);
 	} else if (kind != KIND_KERNEL) {
-		/* Nothing splits an interrupt, nor a softirq but another span. */
-		span.op = op_of(timeline, task, row, &span,
-				kind == KIND_IRQ || (kind == KIND_SOFTIRQ && last.kind == kind));
+		span.op = op_of(timeline, task, row, &span, false);
 	}
 	/* An interrupt is over when anything else follows it. */
 	if (last.kind == KIND_IRQ && kind != KIND_LOST)
@@ -355,6 +374,7 @@ static int read_kutrace(struct input *input, struct timeline *timeline, struct e
 	idmap_free(&importer.open_labels);
 	idmap_free(&importer.request_names);
 	idmap_free(&importer.frequency_of);
+	idmap_free(&importer.numbered_ops);
 	return status;
 }
 

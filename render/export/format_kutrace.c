@@ -108,6 +108,8 @@ static void add_track(struct kutrace *out, const struct track *track)
 
 			row.arg = detail.arg_count ? (int32_t)detail.args[0] : 0;
 			row.result = detail.has_result ? (int32_t)detail.result : 0;
+		} else if (span.op && kind_is_timed_on_cpu(span.kind)) {
+			row.result = KU_NUMBERED_OP + (int32_t)span.op;
 		}
 		describe_span(out, &span, &row);
 		VEC_PUSH(out->rows, row);

@@ -228,6 +228,12 @@ class Kutrace(ExportTest):
         for key in "wakeups", "switches", "frequencies", "marks":
             self.assertEqual(after[key], before[key], key)
 
+    def test_an_interrupt_around_a_softirq_reads_back_as_one(self):
+        irq, softirq = (5, 1, "irq", "eth0"), (5, 1, "softirq", "net_rx")
+        spans = story.spans_of(0, 0, (*irq, 1), (*softirq, 2), (*irq, 1), (*irq, 3), (*softirq, 4))
+        after = support.decode(self.export("x.kutrace.json", data=story.timeline(spans)))
+        self.assertEqual([span["op"] for span in after["spans"]], [1, 2, 1, 3, 4])
+
     def test_a_long_trace_is_refused_with_the_fix(self):
         spans = story.spans_of(0, 0, (1000 * 10**9, 1, "user", "a"))
         source = story.save(story.timeline(spans), self.folder / "long.json")
