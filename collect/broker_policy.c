@@ -25,8 +25,8 @@ static const char *const served_pmus[] = { "intel_pt", "cs_etm" };
 
 /* Tracepoints, as folders below events/. */
 static const char *const served_tracepoints[] = {
-	"raw_syscalls/*", "sched/*",	  "irq/*",	 "irq_vectors/*",	  "ipi/*",
-	"nmi/*",	  "exceptions/*", "power/cpu_*", "signal/signal_deliver", "ftrace/print",
+	"ipi/*",       "irq/*",		 "irq_vectors/*", "nmi/*",
+	"power/cpu_*", "raw_syscalls/*", "sched/*",	  "signal/signal_deliver",
 };
 
 static int refuse(struct error *err, const char *what, const char *remedy)
@@ -220,50 +220,25 @@ static bool is_served_event(const struct perf_event_attr *attr)
 	}
 }
 
-/* Lists what is allowed, so that whatever later kernels add is refused. */
+/* The bits that a request may set, so that whatever later kernels add is refused. */
+/* clang-format off */
+static const union broker_subject served_bits = { .attr = {
+	.type = ~0u, .size = ~0u, .config = ~0ull, .config2 = UINT32_MAX, .read_format = ~0ull,
+	.sample_period = ~0ull, .freq = 1, .sample_type = SERVED_SAMPLE_TYPES, .sample_id_all = 1,
+	.sample_regs_user = ~0ull, .sample_stack_user = ~0u, .sample_max_stack = UINT16_MAX,
+	.disabled = 1, .inherit = 1, .enable_on_exec = 1, .use_clockid = 1, .clockid = -1,
+	.exclude_user = 1, .exclude_kernel = 1, .exclude_hv = 1, .exclude_idle = 1,
+	.exclude_guest = 1, .exclude_callchain_kernel = 1, .exclude_callchain_user = 1,
+	.mmap = 1, .mmap2 = 1, .build_id = 1, .comm = 1, .comm_exec = 1, .task = 1,
+	.context_switch = 1, .ksymbol = 1, .bpf_event = 1, .text_poke = 1,
+	.write_backward = 1, .watermark = 1, .wakeup_events = ~0u, .aux_watermark = ~0u,
+} };
+/* clang-format on */
+
 static bool has_only_served_fields(const union broker_subject *subject)
 {
-	static const union broker_subject served = { .attr = { .type = ~0u,
-							       .size = ~0u,
-							       .config = ~0ull,
-							       .sample_period = ~0ull,
-							       .sample_type = SERVED_SAMPLE_TYPES,
-							       .read_format = ~0ull,
-							       .disabled = 1,
-							       .inherit = 1,
-							       .exclude_user = 1,
-							       .exclude_kernel = 1,
-							       .exclude_hv = 1,
-							       .exclude_idle = 1,
-							       .mmap = 1,
-							       .comm = 1,
-							       .freq = 1,
-							       .enable_on_exec = 1,
-							       .task = 1,
-							       .watermark = 1,
-							       .sample_id_all = 1,
-							       .exclude_guest = 1,
-							       .exclude_callchain_kernel = 1,
-							       .exclude_callchain_user = 1,
-							       .mmap2 = 1,
-							       .comm_exec = 1,
-							       .use_clockid = 1,
-							       .context_switch = 1,
-							       .write_backward = 1,
-							       .ksymbol = 1,
-							       .bpf_event = 1,
-							       .text_poke = 1,
-							       .build_id = 1,
-							       .wakeup_events = ~0u,
-							       .config2 = UINT32_MAX,
-							       .sample_regs_user = ~0ull,
-							       .sample_stack_user = ~0u,
-							       .clockid = -1,
-							       .aux_watermark = ~0u,
-							       .sample_max_stack = UINT16_MAX } };
-
 	for (size_t i = 0; i < sizeof subject->path; i++)
-		if (subject->path[i] & ~served.path[i])
+		if (subject->path[i] & ~served_bits.path[i])
 			return false;
 	return subject->attr.size <= sizeof *subject;
 }
