@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "arch/arm64/fit.h"
-#include "arch/arm64/stamps.h"
 #include "base/units.h"
 
 enum { NARROWEST_COUNTER = 24, NS_PER_SECOND = 1000000000 };
@@ -81,73 +79,75 @@ static bool is_stated(const struct etm_capture *capture)
 	return true;
 }
 
-/* With no switch to check, at least the trace must lie within the time of the recording. */
-static bool lies_in_recording(const struct etm_clock *clock, const struct sideband *sideband,
-			      const struct edges *edges)
+static bool agrees_with_records(const struct etm_clock *clock, const struct etm_switches *switches,
+				const etm_stretch_list *stretches)
 {
-	enum { SLACK_NS = 1000000 };
+	enum { FEW = 2 };
+	size_t counts[ETM_UNRECORDED + 1] = { 0 };
 
-	VEC_EACH(track, edges->tracks) {
-		const struct edge_queue *queue = &(*track)->queue;
-		int64_t end = etm_clock_time(clock, queue->last_ts - ETM_TICK_BIAS);
-
-		if (queue->bytes.count && ((double)end + SLACK_NS < (double)sideband->first_time ||
-					   (double)end - SLACK_NS > (double)sideband->last_time))
+	VEC_EACH(seen, switches->seen)
+		counts[etm_check_switch(switches, seen, etm_clock_time(clock, seen->ticks))]++;
+	if (counts[ETM_CONTRADICTED] || (!counts[ETM_CONFIRMED] && counts[ETM_UNRECORDED] > FEW))
+		return false;
+	VEC_EACH(stretch, *stretches) {
+		if (etm_clock_time(clock, stretch->first_ticks) <
+			    stretch->since - ETM_STRETCH_SLACK_NS ||
+		    etm_clock_time(clock, stretch->last_ticks) >
+			    stretch->until + ETM_STRETCH_SLACK_NS)
 			return false;
 	}
 	return true;
 }
 
-static bool agrees_with_records(const struct etm_clock *clock, const struct etm_switches *switches,
-				const struct sideband *sideband, const struct edges *edges)
-{
-	VEC_EACH(seen, switches->seen) {
-		if (etm_switch_contradicts(switches, seen, etm_clock_time(clock, seen->ticks)))
-			return false;
-	}
-	return lies_in_recording(clock, sideband, edges);
-}
-
-static bool tie_to_perf(struct etm_clock *clock, const struct etm_capture *capture,
-			const struct sideband *sideband, const struct edges *edges,
-			const struct etm_switches *switches, struct timeline *timeline)
+static bool use_fit(struct etm_clock *clock, const struct etm_switches *switches,
+		    const etm_stretch_list *stretches, struct timeline *timeline)
 {
 	struct etm_fit fit;
+	bool by_switches = etm_fit_to_switches(switches, &fit);
 
-	if (sideband->time_conv.known && sideband->time_conv.mult) {
-		set_perf_conversion(clock, sideband);
-		if (is_stated(capture))
-			return true;
-		if (agrees_with_records(clock, switches, sideband, edges)) {
-			if (!switches->seen.count)
-				timeline_note(timeline,
-					      "The recording does not state that the trace's clock "
-					      "is perf's. Its times fit, but it shows no context "
-					      "switch by which to check them.");
-			return true;
-		}
-	}
-	if (!etm_fit_clock(switches, &fit))
+	if (!by_switches && !etm_fit_to_stretches(stretches, &fit))
 		return false;
 	set_line(clock, fit.zero, fit.slope);
 	timeline->meta.clock_error = fit.error;
 	timeline_note(timeline,
-		      "The trace's clock is not perf's. It was fitted to %s context switches, to "
-		      "within %s.",
-		      count_text(fit.count).text, duration_text(fit.error).text);
+		      "The trace's clock is not perf's. It was fitted to %s %s, to within %s.",
+		      count_text(fit.count).text,
+		      by_switches ? "context switches" : "starts and stops of the trace",
+		      duration_text(fit.error).text);
 	return true;
 }
 
-void etm_clock_choose(struct etm_clock *clock, const struct etm_capture *capture,
-		      const struct sideband *sideband, const struct edges *edges, bool has_switches,
+static bool tie_to_perf(struct etm_clock *clock, const struct etm_evidence *evidence,
+			struct timeline *timeline)
+{
+	const struct sideband *sideband = evidence->sideband;
+	bool has_conversion = sideband->time_conv.known && sideband->time_conv.mult;
+	struct etm_switches switches = { 0 };
+	bool tied = true;
+
+	if (has_conversion)
+		set_perf_conversion(clock, sideband);
+	if (has_conversion && is_stated(evidence->capture))
+		return true;
+	if (evidence->switches)
+		etm_switches_gather(&switches, sideband, evidence->switches);
+	etm_bound_stretches(evidence->stretches, sideband);
+	if (!has_conversion || !agrees_with_records(clock, &switches, evidence->stretches))
+		tied = use_fit(clock, &switches, evidence->stretches, timeline);
+	else if (!switches.seen.count)
+		timeline_note(timeline,
+			      "The recording does not state that the trace's clock is perf's. Its "
+			      "times fit, but it shows no context switch by which to check them.");
+	etm_switches_free(&switches);
+	return tied;
+}
+
+void etm_clock_choose(struct etm_clock *clock, const struct etm_evidence *evidence,
 		      struct timeline *timeline)
 {
-	struct etm_switches switches = { 0 };
+	const struct etm_capture *capture = evidence->capture;
 
-	if (has_switches && !(is_stated(capture) && sideband->time_conv.known))
-		etm_switches_gather(&switches, sideband, edges);
-	clock->is_perf_time = tie_to_perf(clock, capture, sideband, edges, &switches, timeline);
-	etm_switches_free(&switches);
+	clock->is_perf_time = tie_to_perf(clock, evidence, timeline);
 	if (clock->is_perf_time) {
 		use_ns(clock, timeline);
 	} else if (capture->ticks_per_second) {

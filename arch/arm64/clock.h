@@ -2,8 +2,8 @@
 #ifndef ARCH_ARM64_CLOCK_H
 #define ARCH_ARM64_CLOCK_H
 
+#include "arch/arm64/fit.h"
 #include "arch/arm64/metadata.h"
-#include "timeline/edges.h"
 
 #define ETM_MAX_TICKS (MAX_TIME / 2)
 
@@ -38,12 +38,17 @@ void etm_clock_notice_wrap(struct etm_clock *clock, uint64_t before, uint64_t af
 /* For a trace with no timestamps, whose ticks are positions in it. */
 void etm_clock_use_order(struct etm_clock *clock, struct timeline *timeline);
 
-/*
- * Completes `clock`, whose `bits` and `origin` are set, and the timeline's meta and notes. `edges`
- * are in ticks; their switches, if `has_switches`, are held against the kernel's records.
- */
-void etm_clock_choose(struct etm_clock *clock, const struct etm_capture *capture,
-		      const struct sideband *sideband, const struct edges *edges, bool has_switches,
+/* What there is to tie the trace's ticks to time. */
+struct etm_evidence {
+	const struct etm_capture *capture;
+	const struct sideband *sideband;
+	etm_stretch_list *stretches;
+	const struct edges
+		*switches; /* In ticks; NULL if the trace shows no switch as it happens. */
+};
+
+/* Completes `clock`, whose `bits` and `origin` are set, and the timeline's meta and notes. */
+void etm_clock_choose(struct etm_clock *clock, const struct etm_evidence *evidence,
 		      struct timeline *timeline);
 
 #endif

@@ -92,21 +92,23 @@ void etm_switches_free(struct etm_switches *switches)
 	VEC_FREE(switches->pairs);
 }
 
-bool etm_switch_contradicts(const struct etm_switches *switches, const struct etm_seen_switch *seen,
-			    int64_t time)
+enum etm_verdict etm_check_switch(const struct etm_switches *switches,
+				  const struct etm_seen_switch *seen, int64_t time)
 {
 	size_t index = first_pair_ending_from(switches, seen->cpu, time);
 	const struct etm_record_pair *pair;
 
 	if (index == switches->pairs.count)
-		return false;
+		return ETM_UNRECORDED;
 	pair = &switches->pairs.items[index];
-	return pair->follows && (pair->out > time || pair->tid != seen->tid);
+	if (pair->cpu == seen->cpu && pair->out <= time && pair->tid == seen->tid)
+		return ETM_CONFIRMED;
+	return pair->follows ? ETM_CONTRADICTED : ETM_UNRECORDED;
 }
 
 /* ---- The line through a set of windows ---- */
 
-/* At `ticks` from the seed's first switch, the time from its first record was in [from, to]. */
+/* At `ticks`, the time was in [from, to]. Both count from origins nearby, to keep them exact. */
 struct window {
 	double ticks, from, to;
 };
@@ -177,10 +179,9 @@ struct matcher {
 	window_list windows;
 };
 
-static void add_window(struct matcher *matcher, const struct etm_seen_switch *seen,
-		       const struct etm_record_pair *pair)
+static void add_window(struct matcher *matcher, int64_t ticks, const struct etm_record_pair *pair)
 {
-	VEC_PUSH(matcher->windows, (struct window){ (double)(seen->ticks - matcher->ticks),
+	VEC_PUSH(matcher->windows, (struct window){ (double)(ticks - matcher->ticks),
 						    (double)(pair->out - matcher->time),
 						    (double)(pair->in - matcher->time) });
 }
@@ -214,7 +215,7 @@ static bool overlay(struct matcher *matcher, const struct etm_seen_switch *seed,
 	for (size_t i = 0; i < count; i++) {
 		if (first[i].cpu != seed[i].cpu || first[i].tid != seed[i].tid)
 			return false;
-		add_window(matcher, &seed[i], &first[i]);
+		add_window(matcher, seed[i].ticks, &first[i]);
 	}
 	last = &VEC_LAST(matcher->windows);
 	*line = best_line_of_slope(&matcher->windows,
@@ -289,7 +290,7 @@ static size_t match_within(struct matcher *matcher, struct line line, double rea
 		pair = nearest_pair(matcher->switches, seen, time_on(matcher, line, seen->ticks),
 				    tolerance);
 		if (pair)
-			add_window(matcher, seen, pair);
+			add_window(matcher, seen->ticks, pair);
 	}
 	return count;
 }
@@ -322,7 +323,7 @@ static bool grow_from_seed(struct matcher *matcher, struct line line, struct etm
 	return true;
 }
 
-bool etm_fit_clock(const struct etm_switches *switches, struct etm_fit *fit)
+bool etm_fit_to_switches(const struct etm_switches *switches, struct etm_fit *fit)
 {
 	struct matcher matcher = { .switches = switches };
 	struct line line;
@@ -330,4 +331,61 @@ bool etm_fit_clock(const struct etm_switches *switches, struct etm_fit *fit)
 
 	VEC_FREE(matcher.windows);
 	return found;
+}
+
+/* ---- Stretches ---- */
+
+static int stretches_by_cpu(const void *a, const void *b)
+{
+	return COMPARE(((const struct etm_stretch *)a)->cpu, ((const struct etm_stretch *)b)->cpu);
+}
+
+void etm_bound_stretches(etm_stretch_list *stretches, const struct sideband *sideband)
+{
+	struct etm_stretch *all = stretches->items;
+	size_t index;
+
+	VEC_SORT(*stretches, stretches_by_cpu);
+	/* Backwards, so that each is left with the first start since the stretch before it. */
+	for (size_t i = sideband->tasks.count; i--;) {
+		const struct perf_task *task = &sideband->tasks.items[i];
+		int64_t time = time_clamp((int64_t)task->time);
+
+		if (task->type != PERF_RECORD_ITRACE_START)
+			continue;
+		BISECT(index, stretches->count,
+		       all[index].cpu != task->cpu ? all[index].cpu > task->cpu
+						   : all[index].until > time);
+		if (index < stretches->count && all[index].cpu == task->cpu)
+			all[index].since = time;
+	}
+}
+
+bool etm_fit_to_stretches(const etm_stretch_list *stretches, struct etm_fit *fit)
+{
+	enum { LEAST_PRECISION = 100 }; /* The error, as a part of the time that they cover. */
+	struct matcher matcher = { 0 };
+	double reach = 0, error;
+	struct line line;
+
+	if (stretches->count < LEAST_SWITCHES)
+		return false;
+	matcher.ticks = stretches->items[0].first_ticks;
+	matcher.time = stretches->items[0].until;
+	VEC_EACH(stretch, *stretches) {
+		struct etm_record_pair bounds = { .out = stretch->since, .in = stretch->until };
+
+		add_window(&matcher, stretch->first_ticks, &bounds);
+		add_window(&matcher, stretch->last_ticks, &bounds);
+	}
+	VEC_EACH(window, matcher.windows)
+		reach = fmax(reach, fabs(window->ticks));
+	line = best_line(&matcher.windows, LEAST_SLOPE, MOST_SLOPE);
+	error = error_of(&matcher.windows, line, reach);
+	VEC_FREE(matcher.windows);
+	if (line.room < -ETM_STRETCH_SLACK_NS || error * LEAST_PRECISION >= reach * line.slope)
+		return false;
+	*fit = (struct etm_fit){ time_on(&matcher, line, 0), line.slope,
+				 llround(fmin(error, MAX_TIME)) + 1, 2 * stretches->count };
+	return true;
 }

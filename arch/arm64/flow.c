@@ -71,23 +71,25 @@ static void walk(void *opened, const struct flow_piece *piece, struct flow *flow
 {
 	const struct etm_decoder *decoder = opened;
 	const struct etm_index_entry *entry = &decoder->index.items[piece->id];
+	const struct etm_unit *unit = &decoder->capture.units.items[entry->unit];
+	bool overruns = !entry->ends && etm_is_plain(unit);
 	struct etm_walk walk = { .flow = flow,
 				 .header = &decoder->header,
 				 .entry = entry,
-				 .unit = &decoder->capture.units.items[entry->unit],
+				 .unit = unit,
 				 .begin = entry->origin.skip,
 				 .end = entry->origin.skip + entry->size,
-				 .continues = !entry->begins,
+				 .continues = !entry->begins && etm_is_plain(unit),
 				 .ticks = entry->ticks };
 
 	etm_reread(&decoder->capture, entry->unit, &entry->origin,
-		   entry->size + (entry->ends ? 0 : OVERRUN), &walk.stream);
-	if (entry->ends)
+		   entry->size + (overruns ? OVERRUN : 0), &walk.stream);
+	if (!overruns)
 		walk.stream.bytes.count = MIN(walk.stream.bytes.count, walk.end);
 	if (walk.stream.bytes.count <= walk.begin)
 		flow_lost(flow);
 	else if (decoder->input->engine == ENGINE_REFERENCE || entry->is_unusual ||
-		 !etm_is_plain(walk.unit))
+		 !etm_is_plain(unit))
 		etm_walk_reference(&walk);
 	else
 		etm_walk_tuned(&walk);

@@ -19,6 +19,7 @@ struct cutter {
 	size_t next;
 	uint64_t done;	     /* The offset up to which fragments are made. */
 	uint64_t time;	     /* Of the latest fragment. */
+	uint32_t usual_sink; /* For a buffer that names no CPU. */
 	int32_t thread_unit; /* The unit made for this buffer, if any. */
 };
 
@@ -83,8 +84,9 @@ static struct etm_fragment describe(struct cutter *cutter, const struct aux_noti
 	};
 
 	fragment.owner = find_owner(cutter, notice->cpu, fragment.raw);
-	if (fragment.owner != ETM_NO_UNIT)
-		fragment.sink = cutter->capture->units.items[fragment.owner].sink;
+	fragment.sink = fragment.owner != ETM_NO_UNIT
+				? cutter->capture->units.items[fragment.owner].sink
+				: cutter->usual_sink;
 	return fragment;
 }
 
@@ -110,6 +112,7 @@ static void cut_until(struct cutter *cutter, uint64_t end, struct etm_fragment l
 				add_loss(cutter, like, missing_bytes);
 			fragment.bytes =
 				bytes_slice(payload->bytes, from - payload->offset, to - from);
+			fragment.announced = announced;
 			fragment.continues = joined && from == cutter->done;
 			if (payload->cut && !announced)
 				fragment.loss = missing_bytes;
@@ -160,11 +163,15 @@ void etm_cut_fragments(struct etm_capture *capture, const struct sideband *sideb
 		       const struct idmap *unit_of_cpu)
 {
 	uint64_t position = 0;
+	uint32_t usual_sink = 0;
 
+	VEC_EACH(unit, capture->units)
+		usual_sink = usual_sink ? usual_sink : unit->sink;
 	VEC_EACH(stream, sideband->streams) {
 		struct cutter cutter = { .capture = capture,
 					 .unit_of_cpu = unit_of_cpu,
 					 .stream = stream,
+					 .usual_sink = usual_sink,
 					 .thread_unit = ETM_NO_UNIT };
 
 		order_payloads(&cutter);

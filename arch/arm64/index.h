@@ -10,7 +10,7 @@ struct etm_index_header {
 	bool names_threads; /* The trace's context IDs are thread IDs. */
 };
 
-/* A piece; or, for a unit that keeps state across sync points, all between two breaks. */
+/* A piece; or many, for a unit that keeps state across sync points. */
 struct etm_index_entry {
 	struct etm_origin origin;
 	uint64_t size;

@@ -46,6 +46,7 @@ struct etm_fragment {
 	uint32_t sink;
 	bool raw;	  /* The owner's packets, in no frames. */
 	bool continues;	  /* It and the fragment before are one run of bytes. */
+	bool announced;	  /* It has an AUX record of its own. Otherwise `time` is a neighbour's. */
 	bool overwritten; /* From a ring, where losing older bytes is no fault. */
 	const char *loss; /* Why trace is missing after it, or NULL. */
 };

@@ -28,8 +28,26 @@ static ocsd_err_t add_decoder(dcd_tree_handle_t tree, const struct etm_unit *uni
 	return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags, &v3, id);
 }
 
-static bool connect(dcd_tree_handle_t tree, const struct etm_unit *unit,
-		    const struct etm_opencsd_client *client)
+/* Present only under LeakSanitizer. */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+/* OpenCSD never frees the 32 bytes in which it wraps this callback, and gives no way to. */
+static ocsd_err_t set_element_reader(dcd_tree_handle_t tree,
+				     const struct etm_opencsd_client *client)
+{
+	ocsd_err_t status;
+
+	if (__lsan_disable)
+		__lsan_disable();
+	status = ocsd_dt_set_gen_elem_outfn(tree, client->read_element, client->context);
+	if (__lsan_enable)
+		__lsan_enable();
+	return status;
+}
+
+static bool attach_client(dcd_tree_handle_t tree, const struct etm_unit *unit,
+			  const struct etm_opencsd_client *client)
 {
 	int flags =
 		client->read_element ? OCSD_CREATE_FLG_FULL_DECODER : OCSD_CREATE_FLG_PACKET_PROC;
@@ -42,7 +60,7 @@ static bool connect(dcd_tree_handle_t tree, const struct etm_unit *unit,
 					   client->context))
 		return false;
 	return !client->read_element ||
-	       (!ocsd_dt_set_gen_elem_outfn(tree, client->read_element, client->context) &&
+	       (!set_element_reader(tree, client) &&
 		!ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
 					      client->read_code, client->context));
 }
@@ -52,7 +70,7 @@ dcd_tree_handle_t etm_opencsd_open(const struct etm_unit *unit,
 {
 	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
 
-	if (tree && connect(tree, unit, client))
+	if (tree && attach_client(tree, unit, client))
 		return tree;
 	etm_opencsd_close(tree);
 	return NULL;

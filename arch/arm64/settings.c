@@ -61,9 +61,14 @@ static int add_setting(void *context, const char *section, const char *key, cons
 {
 	struct etm_ini *ini = context;
 
-	VEC_PUSH(ini->settings, (struct etm_setting){ trimmed(section, strlen(section)),
-						      trimmed(key, strcspn(key, "(")),
-						      trimmed(value, strlen(value)) });
+	const char *comment = strstr(value, " #");
+
+	if (*value)
+		VEC_PUSH(ini->settings,
+			 (struct etm_setting){ trimmed(section, strlen(section)),
+					       trimmed(key, strcspn(key, "(")),
+					       trimmed(value, comment ? (size_t)(comment - value)
+								      : strlen(value)) });
 	return 1;
 }
 

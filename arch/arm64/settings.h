@@ -26,7 +26,8 @@ char *etm_snapshot_path(const char *folder, const char *name);
 int etm_ini_read(struct etm_ini *ini, const char *folder, const char *name, struct error *err);
 void etm_ini_free(struct etm_ini *ini);
 
-/* NULL if it is absent. What follows a key in brackets, as in "TRCIDR0(0x078)", is left out. */
+/* NULL if it is absent or empty. What follows a key in brackets, as in "TRCIDR0(0x078)", is left
+ * out. */
 const char *etm_ini_text(const struct etm_ini *ini, const char *section, const char *key);
 
 /* The same, but absence is an error. */

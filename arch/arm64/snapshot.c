@@ -278,6 +278,22 @@ static int read_buffer(struct snapshot *snapshot, const char *section, uint32_t 
 	return add_files(snapshot, files, format, fragment);
 }
 
+static int explain_absence(const struct snapshot *snapshot)
+{
+	VEC_EACH(source, snapshot->devices) {
+		if (source->core < 0 && source->unit != ETM_NO_UNIT)
+			return error_set(
+				snapshot->err, 0,
+				"%s: no line under [source_buffers] gives a trace source, such as "
+				"'%s' of %s, the name of a listed buffer; make the names agree",
+				snapshot->trace.path, source->name, source->ini.path);
+	}
+	return error_set(snapshot->err, 0,
+			 "%s has no instruction trace: none of its devices has the type ETM, ETE "
+			 "or PTM; export a snapshot with core trace",
+			 snapshot->folder);
+}
+
 static int read_buffers(struct snapshot *snapshot)
 {
 	const char *list =
@@ -287,13 +303,7 @@ static int read_buffers(struct snapshot *snapshot)
 
 	for (char *section; !status && (section = take_item(&list)); free(section))
 		status = read_buffer(snapshot, section, ++sink);
-	if (!status && !snapshot->capture->fragments.count)
-		return error_set(
-			snapshot->err, 0,
-			"%s has no instruction trace: [source_buffers] gives no ETM, ETE or "
-			"PTM a buffer; export a snapshot with core trace",
-			snapshot->trace.path);
-	return status;
+	return status || snapshot->capture->fragments.count ? status : explain_absence(snapshot);
 }
 
 static int read_folder(struct snapshot *snapshot)

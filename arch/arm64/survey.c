@@ -13,6 +13,9 @@ enum { DAMAGE_REACH = 64 };
 /* A thread that exits has its trace stopped, and is reported within this time. */
 enum { EXIT_DELAY_NS = 1000000 };
 
+/* Where state crosses sync points, each cut costs the flow the way to the next one. */
+enum { LONGEST_STATEFUL_ENTRY = 2 << 20 };
+
 static const char damaged[] = "damaged trace";
 
 struct lane {
@@ -26,6 +29,9 @@ struct lane {
 	/* The first timestamp after a sync point is whole, so damage before it cannot alter it. */
 	bool awaits_whole_time, doubts_whole_time;
 	int64_t whole_ticks, doubted_ticks;
+
+	bool has_stamps; /* Since its bytes last broke off. */
+	int64_t first_ticks;
 
 	VEC(struct etm_index_entry) index;
 	size_t dated_entries;
@@ -44,6 +50,7 @@ struct survey {
 	size_t switches_seen, tasks_seen;
 	struct idmap off_cpu; /* By thread. */
 
+	etm_stretch_list stretches;
 	uint64_t first_timestamp;
 	int64_t latest_ticks;
 	bool saw_time_pass, saw_sync;
@@ -123,7 +130,7 @@ static void stamp_position(const struct survey *survey, struct lane *lane, uint6
 static void lose(struct lane *lane, const char *cause, uint64_t time)
 {
 	etm_follow_loss(&lane->follower, cause, time);
-	lane->synced = false;
+	lane->synced = lane->has_stamps = false;
 }
 
 /*
@@ -169,6 +176,9 @@ static void on_timestamp(struct survey *survey, struct lane *lane, const struct 
 		return;
 	if (is_whole)
 		lane->whole_ticks = ticks;
+	if (!lane->has_stamps)
+		lane->first_ticks = ticks;
+	lane->has_stamps = true;
 	place.cycles += event->number;
 	stamp(lane, ticks, place);
 	lane->timestamp = event->value;
@@ -221,7 +231,8 @@ static void follow_loss(struct survey *survey, struct lane *lane, const struct e
 
 static void add_to_index(struct lane *lane, const struct etm_piece *piece)
 {
-	if (piece->begins || etm_is_plain(lane->follower.unit))
+	if (piece->begins || etm_is_plain(lane->follower.unit) ||
+	    VEC_LAST(lane->index).size >= LONGEST_STATEFUL_ENTRY)
 		VEC_PUSH(lane->index, (struct etm_index_entry){ .origin = piece->origin,
 								.unit = piece->unit,
 								.begins = piece->begins });
@@ -297,8 +308,9 @@ static void follow_piece(struct survey *survey, struct lane *lane, const struct 
 		follow_loss(survey, lane, &loss);
 	}
 	add_to_index(lane, piece);
-	if (piece->begins && fragment->owner == (int32_t)piece->unit && fragment->tid > 0 &&
-	    survey->system.capture->follows_tasks)
+	if (piece->begins &&
+	    (fragment->owner == (int32_t)piece->unit || fragment->owner == ETM_NO_UNIT) &&
+	    fragment->tid > 0 && survey->system.capture->follows_tasks)
 		lane->follower.presumed_thread = fragment->tid;
 	VEC_EACH(event, *events) {
 		lane->cycles += event->cycles;
@@ -312,7 +324,13 @@ static void follow_piece(struct survey *survey, struct lane *lane, const struct 
 		move_to(survey, lane, piece, piece->size);
 		etm_follow_stop(&lane->follower, fragment->time,
 				has_left_cpu(survey, lane, fragment));
-		lane->synced = false;
+		if (lane->has_stamps && fragment->announced && fragment->time)
+			VEC_PUSH(survey->stretches,
+				 (struct etm_stretch){ lane->first_ticks,
+						       lane->follower.dater.ticks,
+						       .until = time_clamp((int64_t)fragment->time),
+						       .cpu = lane->follower.unit->cpu });
+		lane->synced = lane->has_stamps = false;
 	}
 }
 
@@ -383,6 +401,7 @@ static void free_survey(struct survey *survey)
 	}
 	free(survey->lanes);
 	VEC_FREE(survey->events);
+	VEC_FREE(survey->stretches);
 	idmap_free(&survey->off_cpu);
 	idmap_free(&survey->system.vector_tables);
 	idmap_free(&survey->system.asleep);
@@ -498,9 +517,11 @@ static void finish(struct survey *survey, struct edges *edges, struct timeline *
 	const struct etm_system *system = &survey->system;
 	const struct trace_input *input = survey->input;
 
+	struct etm_evidence evidence = { system->capture, input->sideband, &survey->stretches,
+					 etm_shows_switches(system) ? edges : NULL };
+
 	if (survey->timed)
-		etm_clock_choose(&survey->clock, system->capture, input->sideband, edges,
-				 etm_shows_switches(system), timeline);
+		etm_clock_choose(&survey->clock, &evidence, timeline);
 	else
 		etm_clock_use_order(&survey->clock, timeline);
 	etm_settle_tracks(edges, system, &survey->clock, input->sideband, input->jobs);

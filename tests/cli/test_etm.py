@@ -233,6 +233,18 @@ class Containers(EtmCase):
             recording.drain(150, unit)
         self.assertEqual(self.spans(recording), self.BOTH)
 
+    def test_a_threads_own_buffer(self):
+        unit = Unit(config=cs.TIMESTAMPS, ete=True).start(100, None).syscall(110, 120)
+        recording = Recording(unit, tid=7)
+        recording.hand_over(150, -1, unit.take(), cs.RAW, tid=7)
+        self.assertEqual(self.spans(recording),
+                         ["cpu-1 100..110 7 user", "cpu-1 110..120 7 syscall read"])
+        unit = Unit(1, config=cs.TIMESTAMPS).start(100, None).syscall(110, 120)
+        recording = Recording(Unit(0), unit, tid=7)
+        recording.hand_over(150, -1, cs.interleave([unit]), tid=7)
+        self.assertEqual(self.spans(recording),
+                         ["cpu1 100..110 7 user", "cpu1 110..120 7 syscall read"])
+
     def test_a_fragment_may_span_payloads(self):
         recording = Recording(*self.two_units())
         data = cs.interleave(recording.units)
@@ -368,6 +380,21 @@ class Time(EtmCase):
         self.assertEqual((timeline["meta"]["clock"], len(found)), ("ns", len(calls)))
         return timeline["meta"].get("clock_error", 0), max(
             abs(a - b) for a, b in zip(found, calls))
+
+    def test_a_traced_tasks_clock_is_fitted_to_its_starts_and_stops(self):
+        unit, chance, ticks, calls = Unit(), random.Random(6), 1000, []
+        recording = Recording(unit, tid=7, conv=(10**9 + 10**6, 40), stated=False)
+        for _ in range(50):
+            ticks += chance.randrange(1000, 50_000)
+            recording.sideband(perfdata.ITRACE_START, bytes([7, 0, 0, 0] * 2),
+                               10**9 + 40 * ticks - chance.randrange(100, 900), 0, 7)
+            unit.start(ticks, 7).syscall(ticks + 50, ticks + 200)
+            recording.drain(10**9 + 40 * (ticks + 200) + chance.randrange(100, 900))
+            calls.append(10**9 + 40 * (ticks + 50))
+        stated = self.decode(recording)["meta"]["clock_error"]
+        self.assertLess(stated, 1000)
+        for op, call in zip(self.ops(recording), calls, strict=True):
+            self.assertAlmostEqual(op[2], call, delta=stated)
 
     def test_perfs_conversion_is_kept_if_the_switches_agree(self):
         self.assertEqual(self.switching((777, 20), lambda ticks: 777 + 20 * ticks), (0, 0))

@@ -40,6 +40,7 @@ class Snapshots(support.TestCase):
                        lambda text: text.replace("\n", "\n\t").replace("=", " = ").rstrip(),
                        lambda text: re.sub(r"=(.*)", r'="\1"', text),
                        lambda text: text.replace("=trace.bin", "=.\\trace.bin"),
+                       lambda text: re.sub(r"(=.*)", r"\1  # checked", text),
                        str.upper):
             self.assert_read(each_ini(change))
 
@@ -60,6 +61,27 @@ class Snapshots(support.TestCase):
                                       for at in range(0, len(port), 504))
         self.assert_read(files)
 
+    def test_ptm_has_its_mode_from_addresses_and_may_count_in_gray_code(self):
+        def stamp(ticks):
+            gray = ticks ^ ticks >> 1
+            return bytes([0x42, *(gray >> 7 * i & 0x7f | 0x80 for i in range(6)), 0])
+
+        def branch(address, exception=0):
+            groups = [address >> 1 & 0x7e | 1, *(address >> 8 + 7 * i & 0x7f for i in range(3))]
+            return bytes([*(group | 0x80 for group in groups), 0x08 | address >> 29 | bool(
+                exception) << 6, *([exception << 1] if exception else [])])
+
+        svc, irq, exception_return = 10, 14, b"\x76"
+        trace = b"".join([bytes(5), b"\x80\x08\x00\x80\x00\x00\x20", stamp(1000), b"\x84",
+                          branch(0xffff0008, svc), stamp(1010), b"\x84",
+                          branch(0xffff0018, irq), stamp(1020), b"\x84",
+                          branch(0xc0001000), exception_return, stamp(1050),
+                          branch(0x8004), exception_return, stamp(1090)])
+        files = cs.snapshot_files([cs.Unit()], trace, form="source_data")
+        files["etm_0.ini"] = ("[device]\nname=etm_0\ntype=PTM1.0\n[regs]\nETMCR=0x10000000\n"
+                              "ETMIDR=0x411cf301\nETMCCER=0x004008ea\nETMTRACEIDR=0x10\n")
+        self.assertEqual(self.calls(files), [(0, -1, "syscall", 10, 90), (0, -1, "irq", 20, 50)])
+
     def test_a_stated_frequency_gives_nanoseconds(self):
         files = files_of()
         files["trace.ini"] += "[timestamp]\nfrequency=25000000\n"
@@ -72,6 +94,7 @@ class Snapshots(support.TestCase):
             (lambda text: re.sub("TRCIDR2.*", "", text), r"etm_0.ini has no 'TRCIDR2='"),
             (lambda text: text.replace("=trace.bin", "=gone.bin"), r"gone.bin"),
             (lambda text: text.replace("=coresight", "=tape"), r"format 'tape'"),
+            (lambda text: text.replace("name=etr", "name=etf"), r"source_buffers.*'etm_0'"),
             (lambda text: text.replace("ETM4", "STM"), r"no instruction trace"),
         ]:
             self.assertRegex(self.error(each_ini(change)), message)
