@@ -6,6 +6,7 @@
 #define BASE_VEC_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -22,6 +23,9 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 /* A stable sort that costs one pass when the items are in order already. */
 void sort_stable(void *items, size_t count, size_t item_size,
 		 int (*compare)(const void *, const void *));
+
+/* Sorts in place, in linear time. */
+void sort_numbers(uint64_t *numbers, size_t count);
 
 /* Makes room for `extra` more items. */
 #define VEC_RESERVE(vec, extra)                                                                    \

@@ -116,7 +116,7 @@ static struct phrase label(const struct timeline *timeline, const struct part *p
 					       : say("handling a page fault");
 		return on_cpu(timeline, part, "fault");
 	case CAUSE_INTERRUPT:
-		return on_cpu(timeline, part, "interrupt");
+		return on_cpu(timeline, part, part->softirq ? "softirq" : "interrupt");
 	case CAUSE_KERNEL:
 		return say("in the kernel%s", in_operation(timeline, part->name).text);
 	case CAUSE_CPU:
@@ -161,9 +161,36 @@ static struct phrase comparison(const struct explanation *e)
 				     : say("number %s by latency", count_text(standing->rank).text);
 	double times = (double)e->subject.dur / (double)MAX(standing->typical.dur, 1);
 
-	return say("It is %s of %s, and %.*f times the typical %s.", rank.text,
-		   count_text(standing->count).text, times < 10, times,
+	struct phrase factor = times < 10 ? say("%.1f", times)
+					  : say("%s", count_text((uint64_t)(times + 0.5)).text);
+
+	return say("It is %s of %s, and %s times the typical %s.", rank.text,
+		   count_text(standing->count).text, factor.text,
 		   took(e, standing->typical.dur).text);
+}
+
+/* The culprit may be only the largest of several parts with its cause. */
+static struct phrase cause_line(const struct explanation *e)
+{
+	static const char *const together[CAUSE_COUNT] = {
+		[CAUSE_SYSCALL] = "on a CPU in system calls",
+		[CAUSE_FAULT] = "handling faults",
+		[CAUSE_INTERRUPT] = "interrupted",
+		[CAUSE_KERNEL] = "in the kernel",
+		[CAUSE_CPU] = "waiting for a CPU",
+		[CAUSE_HANDOFF] = "queued between threads",
+	};
+	const struct part *culprit = e->culprit;
+	int64_t all = 0;
+
+	VEC_EACH(part, e->account.parts)
+		all += part->cause == culprit->cause ? part->dur : 0;
+	if (culprit->dur >= all - all / 10)
+		return say("Cause: it spent %s %s.", took(e, culprit->dur).text,
+			   label(e->timeline, culprit).text);
+	return say("Cause: it spent %s %s, of which %s %s.", took(e, all).text,
+		   together[culprit->cause] ? together[culprit->cause] : "in waits of one kind",
+		   took(e, culprit->dur).text, label(e->timeline, culprit).text);
 }
 
 static void add_lines(struct wording *wording, const struct explanation *e)
@@ -177,9 +204,7 @@ static void add_lines(struct wording *wording, const struct explanation *e)
 			  who(timeline, subject->tid, subject->ts).text, took(e, subject->ts).text,
 			  comparison(e).text)));
 	if (e->culprit)
-		VEC_PUSH(wording->lines,
-			 kept(say("Cause: it spent %s %s.", took(e, e->culprit->dur).text,
-				  label(timeline, e->culprit).text)));
+		VEC_PUSH(wording->lines, kept(cause_line(e)));
 
 	const struct part *wait = e->culprit;
 

@@ -38,6 +38,7 @@ void account_add(struct account *account, struct part stretch)
 		part->ts = stretch.ts;
 		part->longest = stretch.dur;
 		part->tid = stretch.tid;
+		part->softirq = stretch.softirq;
 		part->wakeup = stretch.wakeup;
 	}
 }
@@ -68,6 +69,7 @@ static struct part running_in(const struct timeline *timeline, const struct span
 	};
 	struct part part = plain(causes[span->kind], span->op ? span->name : 0);
 
+	part.softirq = span->kind == KIND_SOFTIRQ;
 	/* An operation counts once, however many pieces it has. */
 	part.count = !span->op || timeline_op(timeline, span->op)->ts == span->ts;
 	return part;

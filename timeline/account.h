@@ -42,6 +42,7 @@ struct part {
 	name_id name;
 	/* Who held the CPU, ended the wait, or took the request next; else TID_UNKNOWN. */
 	int32_t other;
+	bool softirq; /* The interrupt is one. */
 	uint64_t count;
 	int64_t dur;
 	/* The longest of them. */

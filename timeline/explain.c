@@ -125,13 +125,16 @@ static struct account account_of(const struct timeline *timeline, const struct s
 	struct account account = { 0 };
 
 	if (is_interrupt(timeline, subject))
-		account_add(&account, (struct part){ .cause = CAUSE_INTERRUPT,
-						     .name = subject->name,
-						     .other = TID_UNKNOWN,
-						     .count = 1,
-						     .ts = subject->ts,
-						     .dur = subject->dur,
-						     .tid = subject->tid });
+		account_add(&account,
+			    (struct part){ .cause = CAUSE_INTERRUPT,
+					   .name = subject->name,
+					   .softirq = timeline_op(timeline, subject->op)->kind ==
+						      KIND_SOFTIRQ,
+					   .other = TID_UNKNOWN,
+					   .count = 1,
+					   .ts = subject->ts,
+					   .dur = subject->dur,
+					   .tid = subject->tid });
 	else
 		VEC_EACH(leg, route->legs)
 			account_leg(&account, timeline, subject, leg);

@@ -20,6 +20,26 @@ static int by_latency(const void *a, const void *b, void *timeline)
 	return first != second ? COMPARE(first, second) : COMPARE(x, y);
 }
 
+/* Latency and reference share one number. The rare latency that does not fit is sorted after. */
+static void sort_by_latency(const struct timeline *timeline, op_ref *members, size_t count)
+{
+	const uint64_t refs = MAX_OPS + 1, longest = UINT64_MAX / refs;
+	uint64_t *keys = xreallocarray(NULL, count, sizeof *keys);
+	size_t fitting = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t latency = (uint64_t)timeline_op(timeline, members[i])->dur;
+
+		keys[i] = MIN(latency, longest) * refs + members[i];
+		fitting += latency < longest;
+	}
+	sort_numbers(keys, count);
+	for (size_t i = 0; i < count; i++)
+		members[i] = (op_ref)(keys[i] % refs);
+	qsort_r(members + fitting, count - fitting, sizeof *members, by_latency, (void *)timeline);
+	free(keys);
+}
+
 static int by_total(const void *a, const void *b, void *timeline)
 {
 	const struct op_group *x = a, *y = b;
@@ -64,7 +84,7 @@ static void rank_group(const struct timeline *timeline, struct op_group *group, 
 	group->by_latency = members;
 	if (!count)
 		return;
-	qsort_r(members, count, sizeof *members, by_latency, (void *)timeline);
+	sort_by_latency(timeline, members, count);
 	group->p50 = timeline_op(timeline, members[percentile_index(count, 50)])->dur;
 	group->p99 = timeline_op(timeline, members[percentile_index(count, 99)])->dur;
 	group->max = timeline_op(timeline, members[count - 1])->dur;

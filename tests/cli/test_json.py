@@ -85,6 +85,13 @@ class Json(support.TestCase):
         self.assertEqual((report["cpus"][0]["idle"], report["cpus"][1]["lost"]), (800, 100))
         self.assertEqual(report["worst_regions"][0]["dur"], 600)
 
+    def test_latencies_of_minutes_rank_too(self):
+        timeline = Timeline()
+        for op, seconds in enumerate([300, 100, 1, 400, 200]):
+            timeline.span(0, seconds * 10**9, 5, "syscall", "poll", op=op)
+        row, = support.report(timeline.save(self.folder / "long.json"))["ops"]
+        self.assertEqual((row["p50"], row["max"]), (200 * 10**9, 400 * 10**9))
+
     def test_a_selection_counts_what_begins_in_it_at_its_whole_latency(self):
         rows = support.report(self.path, "--time", "0,120ns")["ops"]
         self.assertEqual([(row["name"], row["max"]) for row in rows], [("read", 460)])

@@ -138,6 +138,28 @@ TEST(the_heap_and_the_stable_sort_give_one_order)
 	VEC_FREE(heap.entries);
 }
 
+static int by_value(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+TEST(numbers_sort_as_qsort_sorts_them)
+{
+	static uint64_t ours[5000], theirs[COUNT_OF(ours)];
+	uint64_t seed = 4;
+
+	for (int round = 0; round < 64; round++) {
+		size_t count = random_next(&seed) % COUNT_OF(ours);
+		uint64_t mask = random_next(&seed) >> round;
+
+		for (size_t i = 0; i < count; i++)
+			ours[i] = theirs[i] = random_next(&seed) & mask;
+		sort_numbers(ours, count);
+		qsort(theirs, count, sizeof *theirs, by_value);
+		assert_memory_equal(ours, theirs, sizeof ours);
+	}
+}
+
 TEST(varints_keep_every_width)
 {
 	for (unsigned bits = 0; bits < 64; bits++) {
@@ -160,6 +182,7 @@ int main(void)
 		cmocka_unit_test(threads_share_one_table_of_names),
 		cmocka_unit_test(idmap_agrees_with_an_array),
 		cmocka_unit_test(the_heap_and_the_stable_sort_give_one_order),
+		cmocka_unit_test(numbers_sort_as_qsort_sorts_them),
 		cmocka_unit_test(varints_keep_every_width),
 	};
 
