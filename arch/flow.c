@@ -57,6 +57,7 @@ struct flow {
 
 	struct open_branch branch;
 	struct function hole;
+	size_t arrival;    /* The number of events, as of the last start or change of mode; or 0. */
 	uint64_t deferred; /* Outcomes that came ahead of the target that is awaited. */
 	unsigned isa;
 
@@ -107,12 +108,6 @@ static void anchor_boundary(struct flow *flow)
 {
 	if (flow->due.pending || !flow->source.ops->every_branch_has_outcome)
 		anchor(flow);
-}
-
-void flow_stamp(struct flow *flow, int64_t ts, uint64_t cycles)
-{
-	flow_stamp_next(flow, ts, cycles);
-	anchor(flow);
 }
 
 /* ---- From an address to a block ---- */
@@ -256,6 +251,32 @@ static inline void move_to(struct flow *flow, struct position position)
 		go_blind(flow, function);
 }
 
+/* Whether the last event was a start or a change of mode, and nothing has run since. */
+static bool has_just_arrived(const struct flow *flow)
+{
+	return flow->arrival && flow->arrival == flow->out.events.count &&
+	       (flow->state == RUNNING || flow->state == BLIND) &&
+	       VEC_LAST(flow->out.events).instructions == flow->instructions;
+}
+
+/* A stamp that follows an arrival in user mode can show that it was in a later program. */
+static void locate_again(struct flow *flow)
+{
+	uint64_t address = address_of(flow, flow->at);
+	struct flow_effect *effect = &VEC_LAST(flow->out.events).effect;
+
+	move_to(flow, locate(flow, address));
+	*effect = effect_in(block_at(flow, flow->at)->function, effect->kind);
+}
+
+void flow_stamp(struct flow *flow, int64_t ts, uint64_t cycles)
+{
+	flow_stamp_next(flow, ts, cycles);
+	anchor(flow);
+	if (has_just_arrived(flow) && !(VEC_LAST(flow->out.events).effect.flags & CALL_KERNEL))
+		locate_again(flow);
+}
+
 static void mismatch(struct flow *flow)
 {
 	const struct block *block = block_at(flow, flow->at);
@@ -306,8 +327,11 @@ static inline void close_branch(struct flow *flow, struct position to)
 		emit(flow, effect,
 		     effect.kind == FLOW_CALL || effect.kind == FLOW_ENTER ? branch->next
 									   : address);
-	if (effect.kind == FLOW_ENTER || effect.kind == FLOW_LEAVE)
+	if (effect.kind == FLOW_ENTER || effect.kind == FLOW_LEAVE) {
 		anchor_boundary(flow);
+		if ((effect.flags ^ branch->from.flags) & CALL_KERNEL)
+			flow->arrival = flow->out.events.count;
+	}
 	move_to(flow, to);
 }
 
@@ -461,6 +485,7 @@ static void defer(struct flow *flow, uint32_t outcomes)
 static bool can_follow(struct flow *flow, uint32_t outcomes)
 {
 	stop_returning(flow);
+	flow->arrival = 0;
 	if (flow->state == AWAITING && flow->branch.interrupt) {
 		flow_lost(flow);
 	} else if (flow->state == AWAITING) {
@@ -710,6 +735,7 @@ void flow_start(struct flow *flow, uint64_t address)
 	if (flow->state != UNPLACED)
 		flow_stop(flow);
 	appear(flow, address, FLOW_START);
+	flow->arrival = flow->out.events.count;
 	anchor_boundary(flow);
 }
 
@@ -749,9 +775,26 @@ static void leave_trace(struct flow *flow, enum flow_kind kind, uint64_t address
 	flow->deferred = OUTCOMES_NONE;
 }
 
+/* A unit may give the address in the other mode before it says that it does not trace there. */
+static bool stop_at_crossing(struct flow *flow)
+{
+	if (!has_just_arrived(flow) || VEC_LAST(flow->out.events).effect.kind == FLOW_START)
+		return false;
+
+	struct flow_effect *effect = &VEC_LAST(flow->out.events).effect;
+
+	*effect = (struct flow_effect){ .kind = effect->kind == FLOW_ENTER ? FLOW_STOP : FLOW_STOP_LEAVE };
+	flow->arrival = 0;
+	flow->state = UNPLACED;
+	anchor(flow);
+	return true;
+}
+
 void flow_stop(struct flow *flow)
 {
 	stop_returning(flow);
+	if (stop_at_crossing(flow))
+		return;
 
 	enum branch kind = flow->state == AWAITING ? flow->branch.kind : BRANCH_NONE;
 	uint64_t resume = flow->state == RUNNING ? address_of(flow, flow->at) : 0;
@@ -835,6 +878,7 @@ static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool 
 	memset(flow->returns, 0, sizeof flow->returns);
 	flow->out.events.count = flow->out.anchors.count = flow->out.ranges.count = 0;
 	flow->piece = piece;
+	flow->arrival = 0;
 	flow->track = timeline_track(flow->source.timeline, piece->cpu, piece->tid);
 	flow->state = UNPLACED;
 	flow->instructions = flow->isa = 0;

@@ -7,6 +7,7 @@ struct space {
 	int32_t pid;
 	const struct space *parent;   /* Whose memory it began with. */
 	const struct space *previous; /* The last one under this pid. */
+	const struct space *next;     /* The one that an exec put in its place. */
 	struct ranges mappings, jit;
 	struct object *perf_map;
 };
@@ -106,7 +107,11 @@ void code_fork(struct code *code, int64_t ts, int32_t pid, int32_t parent_pid)
 
 void code_exec(struct code *code, int64_t ts, int32_t pid)
 {
-	new_space(code, &code->space_of_pid, pid, ts);
+	struct space *old = latest_space(code, &code->space_of_pid, pid);
+	const struct space *new = new_space(code, &code->space_of_pid, pid, ts);
+
+	if (old)
+		old->next = new;
 }
 
 static bool is_anonymous(struct bytes path)
@@ -291,7 +296,12 @@ static const struct range *mapping_at(const struct space *space, uint64_t addres
 		range = ranges_at(&space->mappings, address, ts, valid);
 	if (!range)
 		range = inherited(space, address);
-	return range ? range : ranges_near(&space->mappings, address, ts, valid);
+	if (!range)
+		range = ranges_near(&space->mappings, address, ts, valid);
+	/* A trace's latest time can be from before the exec that it has just returned from. */
+	if (!range && space->next)
+		range = ranges_near(&space->next->mappings, address, ts, valid);
+	return range;
 }
 
 static struct place place_in(const struct range *range, uint64_t address)
