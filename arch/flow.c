@@ -57,7 +57,7 @@ struct flow {
 
 	struct open_branch branch;
 	struct function hole;
-	size_t arrival;    /* The number of events, as of the last start or change of mode; or 0. */
+	size_t arrival;	   /* The number of events, as of the last start or change of mode; or 0. */
 	uint64_t deferred; /* Outcomes that came ahead of the target that is awaited. */
 	unsigned isa;
 
@@ -783,7 +783,8 @@ static bool stop_at_crossing(struct flow *flow)
 
 	struct flow_effect *effect = &VEC_LAST(flow->out.events).effect;
 
-	*effect = (struct flow_effect){ .kind = effect->kind == FLOW_ENTER ? FLOW_STOP : FLOW_STOP_LEAVE };
+	*effect = (struct flow_effect){ .kind = effect->kind == FLOW_ENTER ? FLOW_STOP
+									   : FLOW_STOP_LEAVE };
 	flow->arrival = 0;
 	flow->state = UNPLACED;
 	anchor(flow);

@@ -36,7 +36,7 @@ static const struct {
 	{ "setcontext", ROLE_LOAD_CONTEXT },
 	{ "gogo", ROLE_LOAD_CONTEXT },
 	{ "runtime.gogo", ROLE_LOAD_CONTEXT },
-	{ "runtime.mcall", ROLE_SAVE_CONTEXT },
+	{ "runtime.mcall", ROLE_PARK_CONTEXT },
 	{ "runtime.morestack", ROLE_SAVE_CONTEXT },
 };
 

@@ -16,9 +16,11 @@ enum role {
 	ROLE_SETJMP,
 	ROLE_LONGJMP,
 	ROLE_RESUME_UNWINDING, /* Never comes back to the frame that called it. */
-	ROLE_SAVE_CONTEXT,     /* Its caller's stack is set aside, to go on later. */
-	ROLE_LOAD_CONTEXT,     /* Leaves for another stack. */
-	ROLE_SWAP_CONTEXT,     /* Both. */
+	/* The rest switch stacks. */
+	ROLE_SAVE_CONTEXT, /* Its caller's stack is set aside, to go on later. */
+	ROLE_PARK_CONTEXT, /* The same, and it goes on to schedule on a stack of its own. */
+	ROLE_LOAD_CONTEXT, /* Leaves for another stack. */
+	ROLE_SWAP_CONTEXT, /* Both. */
 };
 
 enum function_flags {

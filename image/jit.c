@@ -89,7 +89,8 @@ static void read_load(struct jitdump *dump, struct idmap *by_index, uint64_t tim
 
 	function.name = bytes_text(body.rest);
 	take_bytes(&body, function.name.size + 1);
-	function.code = take_bytes(&body, size);
+	take_bytes(&body, body.rest.size - size); /* Padding */
+	function.code = body.rest;
 	if (body.overrun)
 		return;
 	VEC_PUSH(dump->functions, function);

@@ -1,7 +1,7 @@
 #include "decode/calls/contexts.h"
 
 /* A context that ends is never resumed, so the oldest are forgotten. */
-enum { MOST_PARKED = 4096, DEEPEST_PARKED = 1024 };
+enum { MOST_PARKED = 4096, DEEPEST_PARKED = 1024, FARTHEST_LOOK = 2048 };
 
 struct parked_stack {
 	uint64_t id;
@@ -38,19 +38,42 @@ static void forget(struct contexts *contexts, struct parked_stack *parked)
 	memmove(parked, parked + 1, after * sizeof *parked);
 }
 
-/* Parks the frames beneath the one at `saver`. */
-static void park(struct contexts *contexts, const struct stack *stack, size_t saver)
+/* Sets aside the first `count` frames, to go on at `resume`, and closes them all. */
+static void park(struct contexts *contexts, struct call_output *out, struct stack *stack,
+		 size_t count, short_address resume)
 {
-	size_t dropped = saver - MIN(saver, DEEPEST_PARKED);
+	size_t dropped = count - MIN(count, DEEPEST_PARKED);
 	struct parked_stack parked = { .id = ++contexts->last_id,
-				       .resume = stack->frames.items[saver].return_address,
+				       .resume = resume,
 				       .pid = stack->pid,
 				       .base = stack->base - stack->base_shift + (int32_t)dropped };
 
-	VEC_APPEND(parked.frames, stack->frames.items + dropped, saver - dropped);
+	if (count)
+		VEC_APPEND(parked.frames, stack->frames.items + dropped, count - dropped);
 	if (contexts->parked.count == MOST_PARKED)
 		forget(contexts, contexts->parked.items);
 	VEC_PUSH(contexts->parked, parked);
+	frames_close_to(out, stack, count, CALL_INFERRED);
+	frames_close_to(out, stack, 0, CALL_INFERRED | CALL_CUT);
+}
+
+/* Closes what is left of the stack, and starts on another at depth 0. */
+static void leave_stack(struct contexts *contexts, struct call_output *out, struct stack *stack)
+{
+	frames_close_to(out, stack, 0, CALL_INFERRED);
+	forget(contexts, by_id(contexts, stack->context));
+	stack->since = stack->now;
+	stack->base = stack->base_shift = 0;
+	stack->context = stack->parked = 0;
+}
+
+void contexts_park(struct contexts *contexts, struct call_output *out, struct stack *stack,
+		   const struct flow_event *call)
+{
+	park(contexts, out, stack, stack->frames.count, call->address);
+	leave_stack(contexts, out, stack);
+	stack->parked = contexts->last_id;
+	frame_open(out, stack, call->effect, 0, 0);
 }
 
 static struct parked_stack *next_waiting_at(const struct contexts *contexts,
@@ -77,42 +100,113 @@ static size_t find_saver(const struct stack *stack)
 	return at;
 }
 
-/* Schedulers tend to take turns, so the one that has waited longest is the best guess. */
-static void resume_oldest(struct contexts *contexts, struct call_output *out, struct stack *stack,
-			  const struct flow_event *event)
-{
-	struct parked_stack *parked = next_waiting_at(contexts, NULL, stack->pid, event->address);
+/* Where the frames that are open after `event` will return, the innermost first. */
+struct outlook {
+	short_address returns[16];
+	size_t count;
+};
 
-	stack->since = stack->now;
-	stack->base = parked ? parked->base : 0;
-	stack->base_shift = 0;
-	stack->context = parked ? parked->id : 0;
-	if (parked) {
-		parked->in_use = true;
-		frames_resume(out, stack, parked->frames.items, parked->frames.count,
-			      FRAME_GUESSED);
+static struct outlook look_ahead(const struct flow_event *event, const struct flow_event *end)
+{
+	struct outlook outlook = { 0 };
+	size_t calls = 0;
+
+	end = event + MIN(end - event, FARTHEST_LOOK);
+	while (++event < end && event->effect.role < ROLE_SAVE_CONTEXT &&
+	       outlook.count < COUNT_OF(outlook.returns)) {
+		if (event->effect.flags & CALL_KERNEL)
+			continue;
+		if (event->effect.kind == FLOW_CALL)
+			calls++;
+		else if (event->effect.kind == FLOW_RETURN && calls)
+			calls--;
+		else if (event->effect.kind == FLOW_RETURN)
+			outlook.returns[outlook.count++] = event->address;
 	}
-	if (!stack->frames.count)
-		frame_open(out, stack, event->effect, 0,
-			   event->effect.flags & FUNCTION_ENTRY ? 0 : CALL_CUT);
+	return outlook;
+}
+
+static size_t returns_foreseen(const struct parked_stack *parked, const struct outlook *outlook)
+{
+	size_t count = 0;
+
+	while (count < MIN(outlook->count, parked->frames.count) &&
+	       parked->frames.items[parked->frames.count - 1 - count].return_address ==
+		       outlook->returns[count])
+		count++;
+	return count;
+}
+
+/* Of those that fit equally, it is the one that has waited longest, as schedulers take turns. */
+static struct parked_stack *best_waiting(const struct contexts *contexts, int32_t pid,
+					 const struct flow_event *event,
+					 const struct flow_event *end)
+{
+	struct outlook outlook = look_ahead(event, end);
+	struct parked_stack *best = NULL;
+	size_t most = 0;
+
+	for (struct parked_stack *each = NULL;
+	     (!best || most < outlook.count) &&
+	     (each = next_waiting_at(contexts, each, pid, event->address));) {
+		size_t foreseen = returns_foreseen(each, &outlook);
+
+		if (!best || foreseen > most) {
+			best = each;
+			most = foreseen;
+		}
+	}
+	return best;
+}
+
+/* A scheduler can go back to an outer frame of the stack that it came from, as after a panic. */
+static struct parked_stack *unwound_to(struct parked_stack *parked, name_id function)
+{
+	size_t count = parked && !parked->in_use ? parked->frames.count : 0;
+
+	while (count && parked->frames.items[count - 1].name != function)
+		count--;
+	if (!count)
+		return NULL;
+	parked->frames.count = count;
+	return parked;
+}
+
+static bool stays_on_stack(const struct contexts *contexts, const struct stack *stack, size_t saver,
+			   const struct flow_event *event)
+{
+	if (stack->parked || next_waiting_at(contexts, NULL, stack->pid, event->address))
+		return false;
+	return saver ? stack->frames.items[saver - 1].return_address == event->address
+		     : !(event->effect.flags & FUNCTION_ENTRY);
 }
 
 bool contexts_switch(struct contexts *contexts, struct call_output *out, struct stack *stack,
-		     const struct flow_event *event)
+		     const struct flow_event *event, const struct flow_event *end)
 {
 	size_t saver = find_saver(stack);
+	uint64_t came_from = stack->parked;
+	bool at_entry = event->effect.flags & FUNCTION_ENTRY;
 
-	if (!next_waiting_at(contexts, NULL, stack->pid, event->address) &&
-	    (saver ? stack->frames.items[saver - 1].return_address == event->address
-		   : !(event->effect.flags & FUNCTION_ENTRY)))
+	if (stays_on_stack(contexts, stack, saver, event))
 		return false;
-	forget(contexts, by_id(contexts, stack->context));
-	if (saver) {
-		park(contexts, stack, saver - 1);
-		frames_close_to(out, stack, saver - 1, CALL_INFERRED);
+	if (saver)
+		park(contexts, out, stack, saver - 1,
+		     stack->frames.items[saver - 1].return_address);
+	leave_stack(contexts, out, stack);
+
+	struct parked_stack *next = best_waiting(contexts, stack->pid, event, end);
+
+	if (!next && !at_entry)
+		next = unwound_to(by_id(contexts, came_from), event->effect.name);
+	if (next) {
+		next->in_use = true;
+		stack->context = next->id;
+		stack->base = next->base;
+		frames_resume(out, stack, next->frames.items, next->frames.count, FRAME_GUESSED);
 	}
-	frames_close_to(out, stack, 0, CALL_INFERRED | (saver ? CALL_CUT : 0));
-	resume_oldest(contexts, out, stack, event);
+	if (!stack->frames.count)
+		frame_open(out, stack, event->effect, 0, at_entry ? 0 : CALL_CUT);
 	return true;
 }
 

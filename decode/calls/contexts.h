@@ -17,12 +17,17 @@ struct contexts {
 
 void contexts_free(struct contexts *contexts);
 
+/* `call` enters a scheduler. Its caller's frames are parked now, as any thread may resume them. */
+void contexts_park(struct contexts *contexts, struct call_output *out, struct stack *stack,
+		   const struct flow_event *call);
+
 /*
  * The top frame loads a context, and `event` leaves it. Parks the frames that will go on later, and
- * brings back those of the target. Returns false, with nothing changed, if no stacks are switched.
+ * brings back those of the target, which the events up to `end` help to choose. Returns false, with
+ * nothing changed, if no stacks are switched.
  */
 bool contexts_switch(struct contexts *contexts, struct call_output *out, struct stack *stack,
-		     const struct flow_event *event);
+		     const struct flow_event *event, const struct flow_event *end);
 
 /*
  * The top frame, a guessed one, returns to an unexpected `address`. If another parked stack

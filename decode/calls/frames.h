@@ -41,6 +41,7 @@ struct stack {
 	bool running; /* On a CPU, with tracing on. */
 
 	uint64_t context;   /* The parked stack that these frames came from, or 0. */
+	uint64_t parked;    /* The one that this thread last left for its scheduler, or 0. */
 	int32_t base_shift; /* What a wrong guess among those added to `base`. */
 
 	uint32_t open[NAME_BUCKETS]; /* Frames by a hash of their name, to spot recursion. */

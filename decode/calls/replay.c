@@ -368,6 +368,7 @@ static int64_t run_lane(struct replay *replay, struct lane *lane, int64_t limit,
 {
 	if (!lane->loaded)
 		load_piece(replay, lane);
+	replay->stacker->piece_end = lane->end;
 	while (!replay->stacker->out.stopped) {
 		replay->stacker->out.early = lane->early;
 		if (lane->tracing && !replay->job->listing)

@@ -174,7 +174,7 @@ static bool switch_context(struct stacker *stacker, struct stack *stack,
 
 	return (role == ROLE_LOAD_CONTEXT || role == ROLE_SWAP_CONTEXT) &&
 	       !event_has(event, CALL_KERNEL) &&
-	       contexts_switch(&stacker->contexts, &stacker->out, stack, event);
+	       contexts_switch(&stacker->contexts, &stacker->out, stack, event, stacker->piece_end);
 }
 
 static void on_odd_return(struct call_output *out, struct stack *stack,
@@ -266,7 +266,9 @@ static void on_branch(struct stacker *stacker, struct stack *stack, const struct
 {
 	enum flow_kind kind = event->effect.kind;
 
-	if (!stack->frames.count)
+	if (kind == FLOW_CALL)
+		contexts_park(&stacker->contexts, &stacker->out, stack, event);
+	else if (!stack->frames.count)
 		open_midway(&stacker->out, stack, event);
 	else if (kind == FLOW_RETURN)
 		on_return(stacker, stack, event);
@@ -293,7 +295,7 @@ const struct flow_event *stack_follow(struct stacker *stacker, struct stack *sta
 		if (top)
 			top->self += now - stack->now;
 		stack->now = now;
-		if (event->effect.kind == FLOW_CALL)
+		if (event->effect.kind == FLOW_CALL && event->effect.role != ROLE_PARK_CONTEXT)
 			frame_open(&stacker->out, stack, event->effect, event->address, 0);
 		else if (top && event->effect.kind == FLOW_RETURN && event->address &&
 			 top->return_address == event->address && !(top->flags & UNUSUAL))
@@ -486,5 +488,6 @@ void stack_clear(struct stacker *stacker, struct stack *stack, unsigned flags)
 	stack->base = stack->base_shift = 0;
 	stack->since = stack->now;
 	stack->resume = 0;
+	stack->parked = 0;
 	stack->left_kernel = stack->execed = stack->exiting = false;
 }

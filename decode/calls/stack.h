@@ -11,6 +11,7 @@
 struct stacker {
 	struct call_output out;
 	struct contexts contexts;
+	const struct flow_event *piece_end; /* How far the events in hand go. */
 };
 
 /*
