@@ -23,6 +23,7 @@ class Options:
     scope: str = "all"
     fred: bool = False
     thunks: bool = False  # Retpolines and return thunks.
+    drops_targets: bool = False  # Erratum SKL014, in a filtered trace that leaves out user mode.
     deferred: bool = False
     long_tnt: bool = False
     return_compression: bool = True
@@ -110,7 +111,8 @@ class Unit:
         if kind == "async":
             self.send(pt.FUP, source)
         if not self.on:
-            self.send(pt.PGD, target if self.options.scope == "edges" else None)
+            dropped = self.options.drops_targets and (kind in ("jmp", "call") or target < KERNEL)
+            self.send(pt.PGD, target if self.options.scope == "edges" and not dropped else None)
         elif kind == "jcc" or compressed:
             self.outcome(kind == "ret" or target != after)
         elif self.options.deferred and self.outcomes and kind in ("icall", "syscall", "iret"):
@@ -299,10 +301,13 @@ class Machine:
 
     # ---- Execution ----
 
+    def filters(self):
+        return [(self.labels["entry_SYSCALL_64"], self.entry_end),
+                (self.labels["x64_sys_call"], self.labels["do_syscall_64"])]
+
     def in_scope(self, ip):
         if self.options.scope == "edges":
-            return (self.labels["entry_SYSCALL_64"] <= ip < self.entry_end
-                    or self.labels["x64_sys_call"] <= ip < self.labels["do_syscall_64"])
+            return any(start <= ip < end for start, end in self.filters())
         return self.options.scope in ("all", "kernel" if ip >= KERNEL else "user")
 
     def begin(self, kind, name, **facts):
@@ -407,8 +412,9 @@ class Machine:
     def save(self, folder, code=True, symbols=True):
         """Writes a recording in perf's directory format, and returns its path."""
         flags = {"kernel": perfdata.EXCLUDE_USER, "user": perfdata.EXCLUDE_KERNEL}
+        filters = ",".join(f"filter {start:#x}/{end - start:#x}" for start, end in self.filters())
         made = pt.recording(flags=flags.get(self.options.scope, 0),
-                            filtered=self.options.scope == "edges")
+                            filters=filters if self.options.scope == "edges" else "")
         for out_time, in_time, before, after in self.switches:
             made.switch(out_time, in_time, 0, before, after)
         made.auxtrace(bytes(self.unit.bytes), 0)

@@ -73,13 +73,13 @@ def psb_plus(time, ip=None):
     return PSB + clocks + (MODE_64 + address(FUP, ip) if ip else b"") + PSBEND
 
 
-def recording(config=FINE_TIMING | MTC_PERIOD << 14, flags=0, snapshot=False, filtered=False,
+def recording(config=FINE_TIMING | MTC_PERIOD << 14, flags=0, snapshot=False, filters="",
               switches=True):
     """With the settings of the unit, and no trace yet."""
     made = perfdata.Recording()
     made.event(PMU_TYPE, config, flags=flags | (perfdata.CONTEXT_SWITCH if switches else 0))
     words = [PMU_TYPE, 0, 1, 0, 1, TSC_BIT, 1 << 11, 3, snapshot, 1, MTC_BIT, MTC_PERIOD_BITS,
-             TSC_PER_CTC, 1, CYC_BIT, RATIO, 6 if filtered else 0]
-    info = struct.pack(f"<II{len(words)}Q", 1, 0, *words) + (b"filter\0\0" if filtered else b"")
+             TSC_PER_CTC, 1, CYC_BIT, RATIO, len(filters)]
+    info = struct.pack(f"<II{len(words)}Q", 1, 0, *words) + perfdata.padded(filters.encode())
     made.records.append(perfdata.record(perfdata.AUXTRACE_INFO, info))
     return made

@@ -305,7 +305,7 @@ static void enable_in_kernel(struct ipt_scanner *scanner, uint64_t address)
 	if (has_edges_scope(scanner) && entry)
 		enter_nested(scanner, address, 0);
 	else if (has_edges_scope(scanner))
-		follow(scanner, address, (struct ipt_errand){ 0 });
+		ipt_walk_rejoin(&scanner->walk, address);
 }
 
 void ipt_on_pge(struct ipt_scanner *scanner, uint64_t address)
@@ -356,23 +356,41 @@ static void branch_out_of_filter(struct ipt_scanner *scanner, uint64_t target)
 	ipt_leave_filter(scanner);
 }
 
-void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
+/* A TIP.PGD with no address: the unit is off, or execution went where it does not trace. */
+static void go_dark(struct ipt_scanner *scanner)
 {
-	if (address && !has_edges_scope(scanner)) {
-		branch_out_of_filter(scanner, address);
-	} else if (address && ipt_is_kernel(address)) {
-		leave_entry_code(scanner, address);
-	} else if (scanner->mode == IPT_MODE_USER && !address) {
+	bool sees_both_modes = scanner->settings->scope == IPT_SCOPE_ALL;
+
+	if (scanner->mode == IPT_MODE_USER && !sees_both_modes) {
 		enter_from_user(scanner, 0, !scanner->fup);
-	} else if (!address && !scanner->fup && scanner->mode == IPT_MODE_UNKNOWN) {
-		return;
-	} else if (address || (!scanner->fup && scanner->settings->scope != IPT_SCOPE_ALL)) {
-		return_to_user(scanner);
-	} else {
+	} else if (scanner->fup || sees_both_modes) {
 		/* With no FUP, a filter on CR3 has seen the kernel switch to another process. */
 		ipt_walk_stop(&scanner->walk);
 		ipt_pause(scanner, !scanner->fup);
+	} else if (scanner->mode == IPT_MODE_KERNEL) {
+		return_to_user(scanner);
 	}
+}
+
+void ipt_on_pgd(struct ipt_scanner *scanner, uint64_t address)
+{
+	const struct ipt_settings *settings = scanner->settings;
+
+	/* Some CPUs drop the target of a direct branch out of a filter's range. The code has it. */
+	if (!address && !scanner->fup && has_edges_scope(scanner) && settings->filter_count)
+		address =
+			ipt_walk_to_exit(&scanner->walk, settings->filters, settings->filter_count);
+	if (!address && !scanner->fup && settings->filtered && !has_edges_scope(scanner) &&
+	    ipt_drops_filter_targets(settings))
+		ipt_leave_filter(scanner);
+	else if (!address)
+		go_dark(scanner);
+	else if (!has_edges_scope(scanner))
+		branch_out_of_filter(scanner, address);
+	else if (ipt_is_kernel(address))
+		leave_entry_code(scanner, address);
+	else
+		return_to_user(scanner);
 }
 
 void ipt_on_psb_end(struct ipt_scanner *scanner, uint64_t address)

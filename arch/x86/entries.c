@@ -340,23 +340,14 @@ void ipt_entries_free(struct ipt_entries *entries)
 	idmap_free(&entries->landmark_of);
 }
 
-static bool in_ranges(const struct ipt_range *ranges, size_t count, uint64_t address)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (address - ranges[i].start < ranges[i].size)
-			return true;
-	}
-	return false;
-}
-
 bool ipt_in_dispatcher(const struct ipt_entries *entries, uint64_t address)
 {
-	return in_ranges(entries->dispatchers.items, entries->dispatchers.count, address);
+	return ipt_in_ranges(entries->dispatchers.items, entries->dispatchers.count, address);
 }
 
 bool ipt_in_softirq_loop(const struct ipt_entries *entries, uint64_t address)
 {
-	return in_ranges(entries->softirq_loops.items, entries->softirq_loops.count, address);
+	return ipt_in_ranges(entries->softirq_loops.items, entries->softirq_loops.count, address);
 }
 
 bool ipt_is_branch_target(const struct ipt_entries *entries, uint64_t address)

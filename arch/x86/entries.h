@@ -2,7 +2,7 @@
 #ifndef ARCH_X86_ENTRIES_H
 #define ARCH_X86_ENTRIES_H
 
-#include "base/idmap.h"
+#include "arch/x86/settings.h"
 #include "image/kernel.h"
 #include "timeline/timeline.h"
 
@@ -32,10 +32,6 @@ struct ipt_landmark {
 	enum kind kind;
 	name_id name;
 	enum ipt_goal goal;
-};
-
-struct ipt_range {
-	uint64_t start, size;
 };
 
 /* Read-only once it is made. */

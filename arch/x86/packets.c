@@ -106,7 +106,7 @@ static unsigned parse_extended(const uint8_t *at, struct ipt_packet *packet)
 		return found(packet, 10, IPT_PTW, load_u64(at + 2), at[1] >> 7);
 	case 0x62:
 	case 0xe2:
-		return found(packet, 2, IPT_EXSTOP, 0, at[1] >> 7);
+		return found(packet, 2, IPT_LOCATED, 0, at[1] >> 7);
 	case 0x13:
 		return parse_cfe(at, packet);
 	case 0x63:
@@ -151,6 +151,8 @@ unsigned ipt_parse_rare(const uint8_t *at, struct ipt_packet *packet)
 		return parse_extended(at, packet);
 	case 0x19:
 		return found(packet, 8, IPT_TSC, load_u64(at) >> 8, 0);
+	case 0xd9: /* TRIG, which may have a count of instructions. */
+		return found(packet, at[1] & 0x40 ? 5 : 3, IPT_LOCATED, 0, at[1] >> 7);
 	case 0x99:
 		return parse_mode(at, packet);
 	default:

@@ -27,7 +27,7 @@ enum ipt_type {
 	IPT_MODE_EXEC,	 /* 16, 32 or 64. */
 	IPT_MODE_TSX,	 /* 1 for an abort. */
 	IPT_PTW,	 /* The payload; 1 if a FUP follows that only locates it. */
-	IPT_EXSTOP,	 /* Nothing; as for PTW. */
+	IPT_LOCATED,	 /* EXSTOP or TRIG: nothing; as for PTW. */
 	IPT_CFE,	 /* The event, and above bit 8 its vector; as for PTW. */
 	IPT_BLOCK_BEGIN, /* The size of the items of this PEBS record. */
 	IPT_BLOCK_END,	 /* Nothing; as for PTW. */

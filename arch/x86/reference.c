@@ -95,15 +95,17 @@ static struct ipt_packet translate(const struct pt_packet *packet)
 	case ppt_ptw:
 		return (struct ipt_packet){ IPT_PTW, payload->ptw.ip, payload->ptw.payload };
 	case ppt_exstop:
-		return (struct ipt_packet){ IPT_EXSTOP, payload->exstop.ip, 0 };
+		return (struct ipt_packet){ IPT_LOCATED, payload->exstop.ip, 0 };
 	default:
 		return (struct ipt_packet){ .type = IPT_PAD };
 	}
 }
 
-/* Event tracing and PEBS records, which not every version of libipt knows. */
+/* Triggers, event tracing and PEBS records, which not every version of libipt knows. */
 static bool is_recent(const uint8_t *at)
 {
+	if (at[0] == 0xd9)
+		return true;
 	return at[0] == 0x02 &&
 	       (at[1] == 0x13 || at[1] == 0x53 || at[1] == 0x63 || (at[1] & 0x7f) == 0x33);
 }

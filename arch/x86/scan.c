@@ -62,9 +62,20 @@ static void on_cbr(struct ipt_scanner *scanner, unsigned ratio)
 		scanner->core_ratio = ratio;
 }
 
+static void add_sync_point(struct ipt_scanner *scanner)
+{
+	struct ipt_sync_point point = { .position = scanner->psb_position, .ts = ipt_now(scanner) };
+
+	if (scanner->timed && !scanner->in_guest && point.position < scanner->piece->end)
+		VEC_PUSH(scanner->piece->sync_points, point);
+}
+
 static void on_overflow(struct ipt_scanner *scanner)
 {
 	const struct ipt_settings *settings = scanner->settings;
+
+	if (scanner->in_psb)
+		add_sync_point(scanner);
 
 	ipt_begin_gap(scanner, "overflow");
 	forget_event(scanner);
@@ -93,18 +104,13 @@ static void on_psb(struct ipt_scanner *scanner)
 
 static void on_psb_end(struct ipt_scanner *scanner)
 {
-	struct ipt_piece *piece = scanner->piece;
 	uint64_t address = scanner->fup;
 
 	scanner->in_psb = false;
 	forget_event(scanner);
-	if (scanner->in_guest)
-		return;
-	if (scanner->timed && scanner->psb_position < piece->end)
-		VEC_PUSH(piece->sync_points,
-			 (struct ipt_sync_point){ .position = scanner->psb_position,
-						  .ts = ipt_now(scanner) });
-	ipt_on_psb_end(scanner, address);
+	add_sync_point(scanner);
+	if (!scanner->in_guest)
+		ipt_on_psb_end(scanner, address);
 }
 
 /* ---- Addresses ---- */
@@ -122,14 +128,16 @@ static void on_fup(struct ipt_scanner *scanner, uint64_t address)
 {
 	if (scanner->in_psb) {
 		scanner->fup = address;
-	} else if (scanner->fup_is_spoken_for) {
-		scanner->fup_is_spoken_for = false;
-	} else if (scanner->mode != IPT_MODE_UNKNOWN || scanner->in_guest) {
-		scanner->fup = address;
-	} else if (address) {
+	} else if (scanner->mode == IPT_MODE_UNKNOWN && !scanner->in_guest &&
+		   !(scanner->fup_is_spoken_for && scanner->settings->filtered)) {
 		/* It says where the trace goes on after an overflow. */
-		ipt_set_mode(scanner, ipt_is_kernel(address) ? IPT_MODE_KERNEL : IPT_MODE_USER);
+		if (address && scanner->settings->branches)
+			ipt_set_mode(scanner,
+				     ipt_is_kernel(address) ? IPT_MODE_KERNEL : IPT_MODE_USER);
+	} else if (!scanner->fup_is_spoken_for) {
+		scanner->fup = address;
 	}
+	scanner->fup_is_spoken_for = false;
 }
 
 static void on_branch(struct ipt_scanner *scanner, const struct ipt_packet *packet)
@@ -214,6 +222,10 @@ static void on_rare_packet(struct ipt_scanner *scanner, const struct ipt_packet 
 	case IPT_PIP:
 		on_pip(scanner, packet->value);
 		break;
+	case IPT_MODE_EXEC:
+		/* With event tracing, a change of the interrupt flag has a FUP to itself. */
+		scanner->fup_is_spoken_for = !scanner->in_psb;
+		break;
 	case IPT_MODE_TSX:
 		/* While packets flow, the FUP of a begin or a commit follows, with no TIP. */
 		scanner->aborted = packet->value;
@@ -226,7 +238,7 @@ static void on_rare_packet(struct ipt_scanner *scanner, const struct ipt_packet 
 	case IPT_CFE:
 		on_event(scanner, packet->value);
 		/* fallthrough */
-	case IPT_EXSTOP:
+	case IPT_LOCATED:
 	case IPT_BLOCK_END:
 		scanner->fup_is_spoken_for = packet->detail;
 		break;
@@ -248,7 +260,8 @@ static inline bool on_packet(struct ipt_scanner *scanner, const struct ipt_packe
 		scanner->last_tnt = *packet;
 		if (scanner->walk.block)
 			ipt_walk_tnt(&scanner->walk, packet->value, packet->detail);
-		return !scanner->in_psb;
+		/* Nothing comes between a FUP and its TIP, but an overflow that an erratum hid. */
+		return !scanner->in_psb && !scanner->fup;
 	case IPT_MTC:
 		if (ipt_clock_mtc(&scanner->clock, (uint8_t)packet->value) && !scanner->timed)
 			ipt_time_returns(scanner);

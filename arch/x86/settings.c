@@ -53,6 +53,33 @@ static void read_cpu(struct ipt_settings *settings, struct bytes cpuid)
 	free(text);
 }
 
+/* "filter 0xSTART/0xSIZE,filter 0xSTART/0xSIZE@FILE", of which the first kind is of use. */
+static void read_filters(struct ipt_settings *settings, struct bytes words)
+{
+	char *text = xstrndup(words.size ? (const char *)words.data : "", words.size);
+
+	for (char *at = text;
+	     settings->filter_count < IPT_MAX_FILTERS && (at = strstr(at, "filter "));) {
+		struct ipt_range range = { .start = strtoull(at + strlen("filter "), &at, 0) };
+
+		if (*at == '/')
+			range.size = strtoull(at + 1, &at, 0);
+		if (range.size && *at != '@')
+			settings->filters[settings->filter_count++] = range;
+	}
+	free(text);
+}
+
+bool ipt_drops_filter_targets(const struct ipt_settings *settings)
+{
+	/* Skylake to Rocket Lake. */
+	static const uint8_t models[] = { 0x4e, 0x55, 0x5e, 0x66, 0x6a, 0x6c, 0x7d, 0x7e,
+					  0x8c, 0x8d, 0x8e, 0x9e, 0xa5, 0xa6, 0xa7, 0xa8 };
+
+	return settings->family == 6 && settings->model < 256 &&
+	       memchr(models, (int)settings->model, sizeof models);
+}
+
 static bool set_crystal(struct ipt_settings *settings, uint64_t numerator, uint64_t denominator)
 {
 	if (!numerator || !denominator || (numerator | denominator) >> 32 ||
@@ -115,6 +142,7 @@ int ipt_settings_from_perf(struct ipt_settings *settings, const struct perf_file
 		.branches = !(attr->config & CONFIG_PASS_THROUGH) || attr->config & CONFIG_BRANCH,
 	};
 	read_timing(settings, info, attr->config);
+	read_filters(settings, bytes_slice(cursor.rest, 0, info[INFO_FILTER_LENGTH]));
 	read_cpu(settings, perf_feature_text(file, PERF_FEATURE_CPUID));
 	return 0;
 }

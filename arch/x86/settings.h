@@ -13,10 +13,27 @@ enum ipt_scope {
 	IPT_SCOPE_EDGES, /* Address filters that keep the kernel's entry code. */
 };
 
+enum { IPT_MAX_FILTERS = 8 };
+
+struct ipt_range {
+	uint64_t start, size;
+};
+
+static inline bool ipt_in_ranges(const struct ipt_range *ranges, size_t count, uint64_t address)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (address - ranges[i].start < ranges[i].size)
+			return true;
+	}
+	return false;
+}
+
 struct ipt_settings {
 	unsigned family, model, stepping; /* 0 if unknown. */
 	enum ipt_scope scope;
 	bool filtered, snapshots, defers_tips;
+	struct ipt_range filters[IPT_MAX_FILTERS]; /* Those that are known. */
+	unsigned filter_count;
 	bool branches, tsc, mtc, cyc; /* Which packets there are. */
 
 	bool mtc_known; /* Whether the next three are. */
@@ -35,6 +52,9 @@ int ipt_settings_from_perf(struct ipt_settings *settings, const struct perf_file
 
 /* Reads "cpu=6/94/3,mtc_period=0,...", which may be NULL. Fails with a usage error. */
 int ipt_settings_parse(struct ipt_settings *settings, const char *text, struct error *err);
+
+/* Erratum SKL014: a direct branch out of a filter's range may give a TIP.PGD with no address. */
+bool ipt_drops_filter_targets(const struct ipt_settings *settings);
 
 static inline enum clock_unit ipt_clock_unit(const struct ipt_settings *settings)
 {

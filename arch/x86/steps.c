@@ -57,11 +57,11 @@ static struct ipt_step on_fup(struct ipt_steps *steps, uint64_t address)
 {
 	if (steps->in_psb) {
 		steps->psb_ip = address;
+	} else if (steps->unplaced) {
+		steps->unplaced = steps->fup_is_spoken_for = false;
+		return step_to(IPT_STEP_START, address);
 	} else if (steps->fup_is_spoken_for) {
 		steps->fup_is_spoken_for = false;
-	} else if (steps->unplaced) {
-		steps->unplaced = false;
-		return step_to(IPT_STEP_START, address);
 	} else {
 		steps->after_fup = true;
 		return step_to(steps->aborted ? IPT_STEP_DIVERT : IPT_STEP_INTERRUPT, address);
@@ -168,6 +168,7 @@ static struct ipt_step on_packet(struct ipt_steps *steps, const struct ipt_packe
 		steps->isa = packet->value == 64   ? IPT_ISA_64
 			     : packet->value == 32 ? IPT_ISA_32
 						   : IPT_ISA_16;
+		steps->fup_is_spoken_for = true;
 		break;
 	case IPT_MODE_TSX:
 		steps->aborted = packet->value;
@@ -175,7 +176,7 @@ static struct ipt_step on_packet(struct ipt_steps *steps, const struct ipt_packe
 		break;
 	case IPT_PTW:
 	case IPT_CFE:
-	case IPT_EXSTOP:
+	case IPT_LOCATED:
 	case IPT_BLOCK_END:
 		steps->fup_is_spoken_for = packet->detail;
 		break;

@@ -322,6 +322,18 @@ void ipt_walk_reach(struct ipt_walk *walk, uint64_t address)
 		contradict(walk);
 }
 
+uint64_t ipt_walk_to_exit(struct ipt_walk *walk, const struct ipt_range *ranges, size_t count)
+{
+	for (unsigned steps = 0;
+	     steps < MAX_SILENT_BRANCHES && walk->block && walk->block->branch <= X86_CALL;
+	     steps++) {
+		if (!ipt_in_ranges(ranges, count, walk->block->target))
+			return walk->block->target;
+		take_direct(walk);
+	}
+	return 0;
+}
+
 enum ipt_transfer ipt_walk_out(struct ipt_walk *walk, uint64_t target)
 {
 	const struct ipt_code_block *block = run_to(walk, target);
@@ -354,6 +366,15 @@ void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand e
 	reset(walk, errand);
 	if (errand.goal || errand.until_iret || errand.endless)
 		ipt_walk_jump(walk, address);
+}
+
+void ipt_walk_rejoin(struct ipt_walk *walk, uint64_t address)
+{
+	walk->errand = (struct ipt_errand){ .goal = IPT_GOAL_FILTER_EXIT };
+	/* A function inside the range may have jumped to one outside, which returned for it. */
+	if (walk->depth && walk->returns[walk->depth - 1] == address)
+		walk->depth--;
+	ipt_walk_jump(walk, address);
 }
 
 void ipt_walk_make_endless(struct ipt_walk *walk)

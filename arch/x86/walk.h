@@ -59,6 +59,9 @@ enum ipt_transfer {
 /* Forgets an earlier walk, and starts at `address` if the errand gives a reason to. */
 void ipt_walk_begin(struct ipt_walk *walk, uint64_t address, struct ipt_errand errand);
 
+/* Goes on where execution comes back into a filter's range, with the calls that were open. */
+void ipt_walk_rejoin(struct ipt_walk *walk, uint64_t address);
+
 /* Turns a copy of a walk into one that only tests packets from here on. */
 void ipt_walk_make_endless(struct ipt_walk *walk);
 
@@ -80,6 +83,9 @@ void ipt_walk_reach(struct ipt_walk *walk, uint64_t address);
 
 /* Goes on at `address` with the same calls open, as around an interrupt. */
 void ipt_walk_jump(struct ipt_walk *walk, uint64_t address);
+
+/* Runs up to a direct branch out of `ranges` and returns its target; or up to any other, and 0. */
+uint64_t ipt_walk_to_exit(struct ipt_walk *walk, const struct ipt_range *ranges, size_t count);
 
 /* Runs up to the branch that left the filter's range for `target`, and stops. */
 enum ipt_transfer ipt_walk_out(struct ipt_walk *walk, uint64_t target);

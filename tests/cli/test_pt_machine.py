@@ -84,6 +84,10 @@ class Boundaries(MachineTest):
     def test_filters_on_the_entry_code(self):
         self.check(scope="edges", unchecked=[NMI_THREAD, SOFTIRQS], names={"nic_irq": "vector_34"})
 
+    def test_filters_on_a_cpu_that_drops_the_targets_of_direct_branches(self):
+        self.check(scope="edges", drops_targets=True, unchecked=[NMI_THREAD, SOFTIRQS],
+                   names={"nic_irq": "vector_34"})
+
     def test_a_sync_point_every_few_packets(self):
         self.check(psb_bytes=10)
 

@@ -106,7 +106,9 @@ class Packets(PacketTest):
             self.assertEqual(rows(timeline), [(kind, 15)])
 
     def test_a_fup_that_belongs_to_another_packet_makes_no_interrupt(self):
-        for packet in pt.ptw(1, with_fup=True), b"\x02\xe2", b"\x02\xb3", pt.TSX_COMMIT:
+        exstop, block_end, trigger = b"\x02\xe2", b"\x02\xb3", b"\xd9\xc0\x01\x05\x00"
+        for packet in (pt.ptw(1, with_fup=True), exstop, block_end, trigger, pt.TSX_COMMIT,
+                       pt.MODE_64):
             self.assertEqual(self.kinds(packet + address(FUP, USER) + syscall()),
                              ["user", "syscall", "user"])
 
@@ -156,11 +158,21 @@ class Packets(PacketTest):
                                                    "syscall" if same else "kernel", "user"])
 
     def test_time_outside_a_filter_on_user_code_is_untraced(self):
-        made = pt.recording(flags=perfdata.EXCLUDE_KERNEL, filtered=True)
+        made = pt.recording(flags=perfdata.EXCLUDE_KERNEL, filters="filter 0x1000/0x80@/bin/a")
         made.auxtrace(psb_plus(T) + after(5, PGE, USER) + after(10, PGD, USER + 0x5000)
                       + after(20, PGE, USER) + after(30, PGD) + after(40, PGE, USER), 0)
         self.assertEqual(rows(self.decode(made)), [("user", 10), ("untraced", 20), ("user", 30),
                                                    ("syscall", 40), ("user", 0)])
+
+    def test_an_overflow_may_end_a_psb(self):
+        stream = (psb_plus(T, USER)[:-2] + pt.OVF + pt.TSX_BEGIN + address(FUP, USER)
+                  + pt.mtc(T + 80) + syscall())
+        self.assertEqual(rows(self.decode_raw(stream))[:2], [("lost", 80), ("user", 10)])
+
+    def test_an_enclave_is_untraced_and_no_system_call(self):
+        made = pt.recording()
+        made.auxtrace(psb_plus(T, USER) + after(10, PGD) + after(20, PGE, USER), 0)
+        self.assertEqual(rows(self.decode(made)), [("user", 10), ("untraced", 20), ("user", 0)])
 
     def test_ptwrite_becomes_instants(self):
         timeline = self.decode_raw(psb_plus(T, USER) + cyc(7) + pt.ptw(0xfffffffe, 4) + cyc(3)
@@ -179,7 +191,8 @@ class Damage(PacketTest):
 
     def test_nothing_is_trusted_from_the_sync_point_before_damage(self):
         good, late = syscall(), psb_plus(T + 5000, USER) + syscall()
-        for garbage in b"\x02\xff", b"\xff" * 40, b"\x05", pt.tsc(1 << 50), cyc(1 << 40):
+        for garbage in (b"\x02\xff", b"\xff" * 40, b"\x05", pt.tsc(1 << 50), cyc(1 << 40),
+                        address(FUP, USER) + pt.tnt([1])):
             stream = psb_plus(T, USER) + good + cyc(970) + psb_plus(T + 1000, USER) + good + garbage
             self.assertEqual(rows(self.decode_raw(stream + late)),
                              [("user", 10), ("syscall", 20), ("user", 970), ("lost", 4000),
