@@ -78,7 +78,10 @@ void announce_recording(struct session *session, const struct recording *recordi
 	struct short_text time = duration_text(duration);
 	char *loss = loss_text(session), *path = shell_word(recording->path);
 	char *what = reason ? xasprintf("saved the ring after %s (%s)", time.text, reason)
-			    : xasprintf("recorded %s", time.text);
+		     : session->core->drain_time
+			     ? xasprintf("recorded %s (%s of it stopped to empty the sink)",
+					 time.text, duration_text(session->core->drain_time).text)
+			     : xasprintf("recorded %s", time.text);
 
 	session_print_notes(session);
 	log_note("%s: %s from the %s source, %s; next: hwtrace view %s", what,

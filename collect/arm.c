@@ -114,16 +114,45 @@ static int open_sideband(struct session *session, struct error *err)
 	return session->core->sideband ? 0 : -1;
 }
 
+static struct event *aux_event(const struct session *session)
+{
+	return session->core->unit ? session->events.all.items[0] : NULL;
+}
+
+static bool watermark_is_off(const struct session *session)
+{
+	const struct event *event = aux_event(session);
+
+	return event && event->request.attr.aux_watermark !=
+				trace_unit_watermark(session, session->core->buffers.sizes.aux);
+}
+
+/* The watermark is fixed as the event opens, and the size only once it is mapped. */
+static int set_watermark(struct session *session, struct error *err)
+{
+	struct event *event = aux_event(session);
+
+	if (!watermark_is_off(session))
+		return 0;
+	event->request.attr.aux_watermark =
+		trace_unit_watermark(session, session->core->buffers.sizes.aux);
+	return events_reopen(&session->events, event, err);
+}
+
 static int map_buffers(struct session *session, struct error *err)
 {
 	struct session_core *core = session->core;
 	struct buffer_sizes wanted = { session->data_size, session->aux_size };
 	bool settled;
 
-	if (events_settle(&session->events, &settled, err) ||
-	    buffers_map(&core->buffers, &session->events, wanted,
-			core->unit ? core->unit->why_unmappable : NULL, err))
-		return -1;
+	core->buffers.sizes = wanted;
+	do {
+		buffers_free(&core->buffers);
+		if (set_watermark(session, err) || events_settle(&session->events, &settled, err) ||
+		    buffers_map(&core->buffers, &session->events, core->buffers.sizes,
+				core->unit ? core->unit->why_unmappable : NULL, err))
+			return -1;
+	} while (watermark_is_off(session));
 	if (!settled)
 		session_note(session, "the process kept starting threads while hwtrace attached, "
 				      "so some of those may be traced only in part");

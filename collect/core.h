@@ -22,6 +22,7 @@ struct session_core {
 	VEC(int) watched_fds;
 	int64_t wake_interval; /* Or 0. */
 	int64_t wake_at;       /* When a trace unit's sink is due, on CLOCK_MONOTONIC; or 0. */
+	int64_t drain_time;    /* How long it was stopped to empty that sink. */
 	char *trigger;	       /* Why a dump is due; or NULL. */
 
 	const struct trace_recorder *unit; /* The source, if that is a trace unit. */

@@ -8,7 +8,7 @@
 #include "collect/linger.h"
 #include "collect/rights.h"
 
-enum { SETTLE_TRIES = 5 };
+enum { SETTLE_TRIES = 2 };
 
 static bool follows_threads(const struct events *events, const struct event *event)
 {
@@ -90,12 +90,19 @@ static int open_descriptors(struct events *events, struct event *event, struct e
 	return event->descriptors.count ? 0 : -1;
 }
 
+/* Removes the last one, which the caller closes. */
+static int take_descriptor(struct events *events, struct event *event)
+{
+	struct descriptor last = event->descriptors.items[--event->descriptors.count];
+
+	idmap_put(&events->by_id, last.id, 0);
+	return last.fd;
+}
+
 static void close_descriptors(struct events *events, struct event *event)
 {
-	VEC_EACH(descriptor, event->descriptors) {
-		idmap_put(&events->by_id, descriptor->id, 0);
-		close(descriptor->fd);
-	}
+	while (event->descriptors.count)
+		close(take_descriptor(events, event));
 	VEC_FREE(event->descriptors);
 }
 
@@ -139,7 +146,7 @@ void events_close(struct events *events)
 		    !(*event)->descriptors.count)
 			continue;
 		event_disable(*event);
-		VEC_PUSH(slow, (*event)->descriptors.items[--(*event)->descriptors.count].fd);
+		VEC_PUSH(slow, take_descriptor(events, *event));
 	}
 	events_truncate(events, 0);
 	close_in_background(slow.items, slow.count);
@@ -148,22 +155,45 @@ void events_close(struct events *events)
 	idmap_free(&events->by_id);
 }
 
-/*
- * Closing a tracepoint's last event waits for the whole machine, so the old ones close after the
- * new ones open. A trace unit allows only one event at a time.
- */
-static int reopen(struct events *events, struct event *event, struct error *err)
+int events_reopen(struct events *events, struct event *event, struct error *err)
 {
-	if (event->request.has_aux)
-		close_descriptors(events, event);
+	close_descriptors(events, event);
+	return open_descriptors(events, event, err);
+}
 
-	struct event old = *event;
+/* One thread after another, so that each is only for a moment half way through. */
+static int open_thread_by_thread(struct events *events, struct error *err)
+{
+	VEC_EACH(tid, events->target->threads)
+		VEC_EACH(event, events->all)
+			if (follows_threads(events, *event) &&
+			    open_on_cpus(events, *event, *tid, err) && err->errnum != ESRCH)
+				return -1;
+	VEC_EACH(event, events->all)
+		if (!(*event)->descriptors.count)
+			return error_set(err, ESRCH, "the process ended while hwtrace attached");
+	return 0;
+}
 
-	memset(&event->descriptors, 0, sizeof event->descriptors);
+/* Closing a tracepoint's last event waits for the whole machine, so one of each stays meanwhile. */
+static int attach_again(struct events *events, struct error *err)
+{
+	VEC(int) kept = { 0 };
 
-	int result = open_descriptors(events, event, err);
+	VEC_EACH(event, events->all) {
+		if (!follows_threads(events, *event))
+			continue;
+		if ((*event)->request.attr.type == PERF_TYPE_TRACEPOINT)
+			VEC_PUSH(kept, take_descriptor(events, *event));
+		close_descriptors(events, *event);
+	}
+	target_refresh(events->target);
 
-	close_descriptors(events, &old);
+	int result = open_thread_by_thread(events, err);
+
+	VEC_EACH(fd, kept)
+		close(*fd);
+	VEC_FREE(kept);
 	return result;
 }
 
@@ -171,9 +201,8 @@ int events_settle(struct events *events, bool *settled, struct error *err)
 {
 	for (int tries = 0; !(*settled = !target_refresh(events->target)) && tries < SETTLE_TRIES;
 	     tries++)
-		VEC_EACH(event, events->all)
-			if (follows_threads(events, *event) && reopen(events, *event, err))
-				return -1;
+		if (attach_again(events, err))
+			return -1;
 	return 0;
 }
 

@@ -81,9 +81,12 @@ void events_truncate(struct events *events, size_t count);
 /* Closes them all, and leaves `events` usable. */
 void events_close(struct events *events);
 
+/* Opens an event anew, after a change to its attr. It must not be mapped. */
+int events_reopen(struct events *events, struct event *event, struct error *err);
+
 /*
- * Opens everything again for as long as the target gains threads meanwhile, since one that is born
- * half way through inherits only some events. `settled` is false if it never stopped.
+ * Opens everything again, a few times at most, while the target gains threads meanwhile, since one
+ * that is born half way through inherits only some events. `settled` is false if it never stopped.
  */
 int events_settle(struct events *events, bool *settled, struct error *err);
 

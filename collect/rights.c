@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -40,12 +41,13 @@ struct rights rights_read(void)
 		.perfmon = capabilities >> CAPABILITY_PERFMON & 1,
 		.admin = capabilities >> CAPABILITY_SYS_ADMIN & 1,
 		.seccomp = status_field(status, "\nSeccomp:") != 0,
+		.android = !access("/system/build.prop", F_OK),
 		.host_pids = in_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE),
 	};
 
 	rights.confined =
 		!host_users || !(status_field(status, "\nCapBnd:") >> CAPABILITY_SYS_ADMIN & 1);
-	rights.container = rights.confined || !rights.host_pids;
+	rights.container = !rights.android && (rights.confined || !rights.host_pids);
 	free(paranoid);
 	free(status);
 	return rights;
@@ -53,6 +55,8 @@ struct rights rights_read(void)
 
 const char *rights_fix(const struct rights *rights)
 {
+	if (rights->android)
+		return "run 'adb root' first, which needs a userdebug build";
 	return rights->confined ? "start the container with 'docker run --privileged --pid=host'"
 				: "run it as 'sudo hwtrace record ...'";
 }
@@ -85,6 +89,11 @@ static int explain_denial(const struct rights *rights, const char *event,
 		return error_set(err, errnum,
 				 "cannot open %s: this container forbids perf events; %s", event,
 				 rights_fix(rights));
+	if (!exempt && rights->android && rights->paranoid > 2)
+		return error_set(err, errnum,
+				 "cannot open %s: this device forbids all tracing; allow it with "
+				 "'adb shell setprop security.perf_harden 0'",
+				 event);
 	if (!exempt && rights->paranoid > needed)
 		return error_set(
 			err, errnum,

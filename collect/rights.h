@@ -12,7 +12,7 @@ struct rights {
 	bool perfmon, admin; /* CAP_PERFMON and CAP_SYS_ADMIN, where the kernel honours them. */
 	bool container;
 	bool confined; /* In a container whose root, too, lacks the capabilities. */
-	bool seccomp;
+	bool seccomp, android;
 	bool host_pids; /* Process IDs here are those that the kernel uses. */
 };
 

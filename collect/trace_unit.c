@@ -23,7 +23,8 @@ struct unit {
 	const struct event *event;
 	bool paused;
 	int64_t drain_interval; /* 0 without a timer. */
-	int64_t last_retry;
+	int64_t stopped_at;	/* While it is stopped for a drain; else 0. */
+	int64_t restarted_at;
 
 	/* Of the current recording. */
 	VEC(struct aux_hw_id) hw_ids;
@@ -57,6 +58,8 @@ static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
 		.has_aux = true,
 	};
 
+	request.attr.aux_watermark =
+		trace_unit_watermark(unit->session, session_buffer_size(unit->session));
 	unit->event = events_add(&unit->session->events, &request, err);
 	if (!unit->event && err->errnum == EBUSY)
 		return error_set(err, EBUSY, "%s is busy: %s", unit->recorder->title,
@@ -266,6 +269,15 @@ static void see_record(void *state, struct recording *recording, const struct li
 			  (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
 }
 
+static void restart(struct unit *unit)
+{
+	event_enable(unit->event, -1);
+	unit->restarted_at = clock_ns(CLOCK_MONOTONIC);
+	if (unit->stopped_at)
+		unit->session->core->drain_time += unit->restarted_at - unit->stopped_at;
+	unit->stopped_at = 0;
+}
+
 /*
  * A shared sink hands over its trace only when the last CPU that feeds it stops. The next stretch
  * gets the room that there is as it starts, so the aim is to fill a quarter each time: then tracing
@@ -282,14 +294,13 @@ static void wake_unit(void *state)
 		set_drain_interval(unit, LONGEST_DRAIN_INTERVAL_NS);
 	if (clock_ns(CLOCK_MONOTONIC) < unit->session->core->wake_at)
 		return;
+	unit->stopped_at = clock_ns(CLOCK_MONOTONIC);
 	event_disable(unit->event);
 	VEC_EACH(ring, unit->session->core->buffers.rings)
 		if (ring->has_aux)
 			fullest = MAX(fullest, ring_aux_head(ring) - ring->page->aux_tail);
 	if (fullest <= size / 2)
-		event_enable(unit->event, -1);
-	else
-		unit->last_retry = 0;
+		restart(unit);
 	set_drain_interval(unit, MIN(unit->drain_interval * (int64_t)(size / 4) / (int64_t)fullest,
 				     2 * unit->drain_interval));
 }
@@ -362,16 +373,13 @@ static int save_unit(void *state, struct recording *recording, struct error *err
 	VEC_EACH(ring, unit->session->core->buffers.rings) {
 		if (ring->has_aux && unit->request.ring_size)
 			dump_trace(unit, recording, ring);
-		else if (ring->has_aux && stream_trace(unit, recording, ring) && !unit->paused)
+		else if (ring->has_aux && stream_trace(unit, recording, ring) && !unit->paused &&
+			 !unit->stopped_at)
 			event_enable(unit->event, ring->cpu);
 	}
-
-	int64_t now = clock_ns(CLOCK_MONOTONIC);
-
-	if (!unit->paused && now - unit->last_retry >= RETRY_INTERVAL_NS) {
-		event_enable(unit->event, -1);
-		unit->last_retry = now;
-	}
+	if (!unit->paused && (unit->stopped_at ||
+			      clock_ns(CLOCK_MONOTONIC) - unit->restarted_at >= RETRY_INTERVAL_NS))
+		restart(unit);
 	return 0;
 }
 

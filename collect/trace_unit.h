@@ -4,6 +4,16 @@
 
 #include "collect/session.h"
 
+/* Its event is the session's first. */
 extern const struct record_hook trace_unit_hook;
+
+/*
+ * When the unit should wake the recorder. At the kernel's default of a half, the driver restarts
+ * with room only up to the next wake-up, and truncates there however fast the recorder is.
+ */
+static inline uint32_t trace_unit_watermark(const struct session *session, uint64_t aux_size)
+{
+	return session->events.overwrite ? 0 : (uint32_t)(aux_size / 4);
+}
 
 #endif

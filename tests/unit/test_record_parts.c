@@ -305,6 +305,8 @@ TEST(a_refusal_names_its_cause_and_fix)
 		  5,
 		  EPERM,
 		  "this container forbids perf events; start the container" },
+		{ { .paranoid = 3, .android = true }, false, 5, EACCES, "security.perf_harden 0" },
+		{ { .paranoid = 1, .android = true }, false, 5, EACCES, "'adb root'" },
 		{ { .has_perf = false }, false, 5, ENOSYS, "CONFIG_PERF_EVENTS" },
 		{ { .has_perf = true }, false, 5, ENOSYS, "sandbox" },
 		{ { .paranoid = 2 }, false, 5, ENODEV, "CPU 3 is offline" },
