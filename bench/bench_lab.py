@@ -3,6 +3,7 @@
 These are counts, which the host's speed does not change. They say nothing of time on silicon.
 """
 import functools
+import os
 import subprocess
 import sys
 import unittest
@@ -27,8 +28,9 @@ SETTINGS = {"x86": {"event": "intel_pt/cyc/", "size": "8M"},
 
 @functools.cache
 def job_for(arch: str) -> lab.Job:
-    if subprocess.call(["make", "-s", "lab", f"BUILD={measure.support.BUILD}"],
-                       cwd=measure.support.ROOT, stdout=subprocess.DEVNULL):
+    # Make's dependency files name objects by the path that it was given, which is usually relative.
+    build = os.path.relpath(measure.support.BUILD, measure.support.ROOT)
+    if subprocess.call(["make", "-s", "lab", f"BUILD={build}"], cwd=measure.support.ROOT):
         raise unittest.SkipTest("'make lab' fails")
     return lab.run(arch, SCRIPT.format(**SETTINGS[arch]), "bench", timeout=1800)
 
