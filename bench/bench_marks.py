@@ -22,8 +22,9 @@ def while_recording() -> None:
     record: Command = [HWTRACE, "record", "--source", "soft", "--scope", "user", "-o",
                        SCRATCH / "marks.data"]
     system_call = nanoseconds([LOADS, "getpid", "1000000"])
-    for what, options in ("streamed", []), ("judged by a trigger", ["--trigger", "request>1h"]):
-        cost = nanoseconds([*record, *options, "--", LOADS, "marks", "400000"])
+    ways = {"streamed": ["--"], "judged by a trigger": ["--trigger", "request>1h", "--"]}
+    for what, options in ways.items():
+        cost = nanoseconds([*record, *options, LOADS, "marks", "400000"])
         show(f"a mark that is {what}", cost, "ns",
              detail=f"{cost / system_call:.2f} of the cheapest system call")
 
