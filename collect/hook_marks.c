@@ -20,7 +20,7 @@ struct marks {
 	struct catcher catcher;
 	struct area_settings settings;
 	VEC(struct area *) areas;
-	struct area *inherited; /* The command's. */
+
 	struct mark_record first_clock;
 	struct mark_records records;
 	bool has_fired;
@@ -110,6 +110,8 @@ static int attach(struct marks *marks, int pid, struct idmap *barren, struct err
 	if (!result && links.addresses.count) {
 		struct area *area = add_area(marks, pid, err);
 
+		if (area)
+			area->offers = (unsigned)links.addresses.count;
 		result = area ? links_offer(&links, area->path, err) : -1;
 	}
 	links_close(&links);
@@ -130,10 +132,11 @@ static void attach_to_all(struct marks *marks, struct idmap *barren)
 
 static int offer_to_command(struct marks *marks, struct error *err)
 {
-	marks->inherited = add_area(marks, 0, err);
-	if (!marks->inherited)
+	const struct area *area = add_area(marks, 0, err);
+
+	if (!area)
 		return -1;
-	char *assignment = xasprintf("HWTRACE_MARKS=%s", marks->inherited->path);
+	char *assignment = xasprintf("HWTRACE_MARKS=%s", area->path);
 
 	target_putenv(&marks->session->target, assignment);
 	free(assignment);
@@ -253,7 +256,7 @@ static void wake(void *state)
 		check_catch(marks, *area);
 		if (!rings || !(*area)->shared->connections)
 			continue;
-		if (*area != marks->inherited)
+		if ((*area)->offers && (*area)->shared->connections >= (*area)->offers)
 			area_hide(*area);
 		if (!marks->settings.is_ring)
 			session_wake_every(marks->session, SAVE_INTERVAL_NS);

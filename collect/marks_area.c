@@ -287,6 +287,10 @@ static void take_lane(struct area *area, unsigned lane, bool is_last, struct mar
 	if (head - tail > size) {
 		lose(area, head - tail - size, records);
 		tail = head - size;
+		if (area->settings.is_ring)
+			VEC_PUSH(records->all,
+				 (struct mark_record){ .time = slots[(tail + 1) & (size - 1)].time,
+						       .type = MARK_RECORD_WRAPPED });
 	}
 	for (; tail != head; tail++) {
 		struct mark_record record;

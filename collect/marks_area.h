@@ -28,6 +28,7 @@ struct area {
 	struct hwtrace_area_ *shared;
 	char *path; /* As the programs see it. */
 	uint8_t number;
+	unsigned offers; /* How many connections to wait for, if that is known. */
 	int foreign_pid; /* Its process, if that has a PID namespace of its own; else 0. */
 
 	/* The rest is private. */

@@ -84,13 +84,14 @@ FUNCTION static void rehash_table(void)
 			table[i] = mix(table[i], 4);
 }
 
-/* Holds the table's lock for far too long. */
+/* Takes the table's lock just before the unlucky request, and holds it far into that. */
 static void *reloader(void *unused)
 {
 	pthread_setname_np(pthread_self(), "reloader");
 	while (!sem_wait(&chore_wanted)) {
 		pthread_mutex_lock(&table_lock);
 		sem_post(&chore_begun);
+		sem_wait(&chore_wanted);
 		rehash_table();
 		pthread_mutex_unlock(&table_lock);
 	}
@@ -181,6 +182,8 @@ FUNCTION static uint64_t handle(uint64_t id)
 	HWTRACE_SCOPE("request");
 	uint64_t key = parse(id);
 
+	if (strikes(LOCK, id))
+		sem_post(&chore_wanted);
 	if (strikes(FAULTS, id))
 		refill_arena();
 	if (strikes(HOG, id))

@@ -159,6 +159,7 @@ static inline unsigned hwtrace_intern_(struct hwtrace_area_ *area, const char *t
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -206,10 +207,13 @@ static inline struct hwtrace_area_ *hwtrace_map_(const char *path)
 	int fd = open(path, O_RDWR | O_NOCTTY | O_NONBLOCK);
 	uint64_t start[2] = { 0, 0 };
 	void *area = MAP_FAILED;
+	struct stat file;
 
 	if (fd < 0)
 		return NULL;
-	if (read(fd, start, sizeof start) > 0 && start[0] == HWTRACE_AREA_MAGIC_)
+	/* The area says where marks are stored, so a stranger must not supply it. */
+	if (!fstat(fd, &file) && (!file.st_uid || file.st_uid == geteuid()) &&
+	    read(fd, start, sizeof start) > 0 && start[0] == HWTRACE_AREA_MAGIC_)
 		area = mmap(NULL, (size_t)start[1], PROT_READ | PROT_WRITE,
 			    MAP_SHARED | HWTRACE_POPULATE_, fd, 0);
 	close(fd);

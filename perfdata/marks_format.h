@@ -20,6 +20,7 @@ enum mark_record_type {
 	MARK_RECORD_NAME = 16, /* `value` bytes of text follow, padded to whole records. */
 	MARK_RECORD_CLOCK,     /* At `time`, the recording's clock read `value`. */
 	MARK_RECORD_LOST,      /* `value` marks are missing here. */
+	MARK_RECORD_WRAPPED,   /* In a dump: marks from before `time` were overwritten. */
 	MARK_RECORD_PTWRITE,   /* This area's names also serve PTWRITE packets. */
 };
 

@@ -34,6 +34,7 @@ struct marks_reader {
 	struct mark_record first_clock, last_clock;
 	bool has_clocks, has_ptwrite;
 	uint64_t lost;
+	int64_t whole_since;
 
 	VEC(struct marking_thread) threads;
 	struct idmap thread_of;
@@ -208,6 +209,9 @@ static void read_marks(struct marks_reader *reader, struct cursor cursor)
 	while (take_record(&cursor, &record, &text)) {
 		if (record.type == MARK_RECORD_LOST)
 			reader->lost += (uint64_t)record.value;
+		else if (record.type == MARK_RECORD_WRAPPED)
+			reader->whole_since =
+				MAX(reader->whole_since, time_of(reader, record.time));
 		else if (record.type < COUNT_OF(marker_types))
 			add_mark(reader, &record);
 	}
@@ -264,6 +268,9 @@ void marks_file_read(struct bytes contents, int64_t since, struct edges *edges,
 					"marks are left out.");
 	else
 		read_marks(&reader, cursor);
+	if (reader.whole_since > since)
+		timeline_note(timeline, "Marks were overwritten sooner than the trace, so its "
+					"early part lacks some; a larger --ring keeps more.");
 	if (reader.lost)
 		timeline_note(timeline, "%s marks were lost; record with a larger --buffer-size.",
 			      count_text(reader.lost).text);

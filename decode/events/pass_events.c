@@ -1,5 +1,6 @@
 /* Reads all that a recording holds in the way of kernel events and marks. */
 #include "base/file.h"
+#include "base/units.h"
 #include "decode/events/atrace_file.h"
 #include "decode/events/bpf_file.h"
 #include "decode/events/marks_file.h"
@@ -39,6 +40,11 @@ static void read_marks(const struct input *input, const struct recording_info *i
 	int64_t first = first_instant(edges);
 	bool was_overwritten = info->is_dump && (info->complete_since || input->decoder);
 
+	if (was_overwritten && info->slow_since > 0 && info->slow_since < first)
+		timeline_note(timeline,
+			      "The slow event began %s before the oldest trace that the ring still "
+			      "held; record with a larger --ring.",
+			      duration_text(first - info->slow_since).text);
 	marks_file_read(contents, was_overwritten ? first : 0, edges, timeline);
 	file_unmap(&contents);
 	contents = recording_file(input, ATRACE_FILE);

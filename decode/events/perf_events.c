@@ -22,6 +22,7 @@ struct cpu_state {
 	struct departure departure;
 	bool in_handler;
 	bool is_wanted;	  /* A traced thread was preempted here, and may be waiting still. */
+	int32_t surveyed; /* In the survey: the last thread whose raw data was read. */
 	int32_t expected; /* In the survey: whom the last sched_switch let run, plus one. */
 };
 
@@ -94,9 +95,13 @@ static void survey(void *context, const struct perf_record *record)
 
 	if (record->type == PERF_RECORD_SWITCH && reader->names_holders)
 		idmap_put(&reader->traced, (uint32_t)record->tid, true);
-	if (record->type != PERF_RECORD_SAMPLE || !meaning->pid.size ||
+	bool is_news = record->tid != cpu->surveyed || cpu->expected ||
+		       meaning->type == EVENT_SWITCH || record->tid <= TID_IDLE;
+
+	if (record->type != PERF_RECORD_SAMPLE || !is_news || !meaning->pid.size ||
 	    !perf_sample_parse(record, &sample))
 		return;
+	cpu->surveyed = record->tid;
 	uint32_t global = (uint32_t)raw_number(sample.raw, meaning->pid);
 
 	reader->saw_idle |= !global;

@@ -28,7 +28,8 @@ static int64_t parse_time(const char *text, char **end)
 }
 
 /* "TIME TID DURATION TEXT" */
-static void add_trigger(const char *value, struct edges *edges, struct timeline *timeline)
+static void add_trigger(struct recording_info *info, const char *value, struct edges *edges,
+			struct timeline *timeline)
 {
 	struct marker marker = { .type = MARKER_INSTANT, .cpu = CPU_UNKNOWN };
 	char *rest;
@@ -40,6 +41,7 @@ static void add_trigger(const char *value, struct edges *edges, struct timeline 
 		return;
 	char *name = xasprintf("trigger:%s", rest);
 
+	info->slow_since = marker.ts - marker.value;
 	marker.name = names_intern(timeline->names, name);
 	VEC_PUSH(edges->markers, marker);
 	free(name);
@@ -71,7 +73,7 @@ static void read_entry(struct recording_info *info, const char *key, const char 
 			  names_intern_bytes(timeline->names, value, strcspn(value, " ")),
 			  names_intern(timeline->names, strchr(value, ' ') + 1));
 	else if (!strcmp(key, "trigger"))
-		add_trigger(value, edges, timeline);
+		add_trigger(info, value, edges, timeline);
 }
 
 struct recording_info recording_info_read(const struct input *input, struct edges *edges,

@@ -72,8 +72,21 @@ static void survive_fault(long ms)
 	while ((now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 < ms);
 }
 
+static char state_of_main_thread(void)
+{
+	FILE *stat = fopen("/proc/self/stat", "r");
+	char state = 0;
+
+	if (fscanf(stat, "%*d %*s %c", &state) != 1)
+		exit(1);
+	fclose(stat);
+	return state;
+}
+
 static void *write_late(void *pipe_end)
 {
+	while (state_of_main_thread() != 'S')
+		sleep_ms(1);
 	sleep_ms(150);
 	return write((int)(long)pipe_end, "x", 1) == 1 ? NULL : pipe_end;
 }

@@ -35,7 +35,7 @@ class SourceChecks:
         self.assertEqual((faults[0x1230]["cut"], faults[0x1230]["end"]),
                          (True, faults[0x1230]["ts"]))
 
-        read = [op for op in ops if op["name"] == "read"][-1]
+        read = [op for op in ops if op["name"] == "read" and op["tid"] == calls[0]["tid"]][-1]
         write = [op for op in ops if op["name"] == "write" and op["tid"] != read["tid"]][-1]
         self.assertEqual(timeline["meta"]["wakers"], "known")
         self.assertTrue(any((wakeup["tid"], wakeup["target"]) == (write["tid"], read["tid"])

@@ -155,11 +155,13 @@ class Built(support.TestCase):
         recording.hit("sys_exit", 600, 1, 7, "2q", 0, 1)
         recording.call(700, 710, 1, 7, 39)
         (self.folder / "data").write_bytes(recording.as_file())
-        (self.folder / "info").write_text("source=soft\r\ndump=1\ncomplete_since=500\nnote=Mind.\n")
+        (self.folder / "info").write_text("source=soft\r\ndump=1\ncomplete_since=500\nnote=Mind.\n"
+                                          "trigger=600 7 590 read took 590 ns\n")
         timeline = support.decode(self.folder)
         self.assertEqual([op["name"] for op in support.operations(timeline)], ["getpid"])
         self.assertEqual((timeline["meta"]["source"], timeline["meta"]["notes"][0]),
                          ("soft", "Mind."))
+        self.assertIn("began 590 ns before", timeline["meta"]["notes"][-1])
 
     def test_bpf_records_as_documented(self):
         def chunk(cpu, *records):

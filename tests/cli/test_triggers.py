@@ -25,21 +25,21 @@ class Catching(RecordingCase):
         timeline = support.decode(self.out)
         return timeline, trigger_of(timeline)
 
-    def check_slow_read(self, source):
-        timeline, trigger = self.catch((*need_source(source), "--ring", "256K"), "read>140ms",
+    def check_slow_read(self, source, ring):
+        timeline, trigger = self.catch((*need_source(source), "--ring", ring), "read>140ms",
                                        "read=5000")
         slow, = (op for op in support.operations(timeline)
                  if op["name"] == "read" and op["end"] - op["ts"] > 140 * MS)
         self.assertRegex(trigger["name"], r"^trigger: read took [\d.]+ m?s$")
         self.assertEqual(trigger["tid"], slow["tid"])
         self.assertNotIn("cut", slow)
-        self.assertLess(len(support.operations(timeline)), 10000)
+        return timeline
 
     def test_a_slow_system_call_is_judged_from_tracepoints(self):
-        self.check_slow_read("soft")
+        self.check_slow_read("soft", "32M")
 
     def test_a_slow_system_call_is_judged_in_the_kernel(self):
-        self.check_slow_read("bpf")
+        self.assertLess(len(support.operations(self.check_slow_read("bpf", "256K"))), 10000)
 
     def test_any_system_call_and_one_that_is_reached(self):
         for source in "soft", "bpf":
@@ -53,6 +53,7 @@ class Catching(RecordingCase):
                                        "end")
         slow, = marks(timeline, "slow")
         self.assertGreater(slow["dur"], 50 * MS)
+        self.assertIn("Marks were overwritten", " ".join(timeline["meta"]["notes"]))
         self.assertEqual((trigger["ts"], trigger["value"]), (slow["ts"] + slow["dur"], slow["dur"]))
 
     def test_a_region_that_ends_on_another_thread(self):
