@@ -29,7 +29,7 @@ static void read_line(struct atrace_reader *reader, const char *text)
 		timeline_note(
 			reader->timeline,
 			"Some atrace markers were lost, so regions may seem too long; enlarge "
-			"--buffer-sizeX.");
+			"--buffer-size, or the buffer_size_kb of ftrace.");
 	if (!ftrace_line_parse(text, &line) || !bytes_start_with(line.event, "tracing_mark_write"))
 		return;
 	if (take_literal(&line.fields, ATRACE_CLOCK)) {
