@@ -130,6 +130,44 @@ static bool count_calls(void *context, const struct call *calls, size_t count)
 	return (*(uint64_t *)context += count) <= MOST_DECODED;
 }
 
+/* Returns false if the selection cuts through a span, whose count is then of no use. */
+static bool sum_spans(const struct timeline *whole, const struct selection *selection,
+		      struct call_totals *sum)
+{
+	struct span span;
+
+	VEC_EACH(track, whole->tracks) {
+		if (!selection_has_cpu(selection, track->cpu))
+			continue;
+		for (size_t at = track_seek(track, selection->from);
+		     at < track_length(track) && track->spans.items[at].ts < selection->to; at++) {
+			if (!track_span(whole, track, at, &span) ||
+			    !selection_has_tid(selection, span.tid))
+				continue;
+			if (span.ts < selection->from || span.ts + span.dur > selection->to)
+				return false;
+			sum->instructions += track->work.items[at].instructions;
+			sum->cycles += track->work.items[at].cycles;
+		}
+	}
+	return true;
+}
+
+/* Spans' own counts are exact, where a coarse clock makes a window's only close. */
+static int prefer_span_counts(struct query *query, struct call_provider *provider,
+			      const struct selection *selection, struct call_totals *totals)
+{
+	const struct timeline *whole =
+		query->timeline->whole ? query->timeline->whole : query->timeline;
+	struct call_totals sum = { 0 };
+
+	if (provider->count_work(provider, selection, query->err))
+		return -1;
+	if (sum_spans(whole, selection, &sum))
+		*totals = sum;
+	return 0;
+}
+
 int answer_work(struct query *query)
 {
 	struct call_totals totals = { 0 };
@@ -140,11 +178,13 @@ int answer_work(struct query *query)
 		provider ? decode(provider, &selection, count_calls, &calls, &totals, query->err)
 			 : -1;
 
-	if (calls > MOST_DECODED || (provider && !provider->instructions))
+	if (result || calls > MOST_DECODED || !provider->count_work) {
 		fputs("null", query->to);
-	else
+	} else {
+		result = prefer_span_counts(query, provider, &selection, &totals);
 		fprintf(query->to, "{\"instructions\":%" PRIu64 ",\"cycles\":%" PRIu64 "}",
 			totals.instructions, totals.cycles);
+	}
 	VEC_FREE(selection.tids);
 	return result;
 }

@@ -26,3 +26,11 @@ BENCH_PROGRAMS += $(BUILD)/bench/viewer_trace
 $(BUILD)/bench/viewer_trace: $(BUILD)/obj/bench/viewer_trace.o $(BUILD)/libhwtrace.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LINK_LIBS)
+
+# docs/viewer.png shows a new recording of the demo's workload, so this needs the right to record.
+.PHONY: screenshot
+screenshot: all node-modules $(BUILD)/demo/workload
+	rm -rf $(BUILD)/demo/hwtrace.data
+	cd $(BUILD)/demo && ../hwtrace record -- ./workload
+	cd $(BUILD)/demo && HWTRACE_BUILD=$(abspath $(BUILD)) \
+		node $(CURDIR)/tests/viewer/screenshot.js hwtrace.data $(CURDIR)/docs/viewer.png

@@ -32,7 +32,8 @@ function drawKind(surface, scene, slices, look, band) {
     const x = scene.x(slice.ts);
     const width = scene.x(slice.ts + slice.dur) - x;
     // Neighbours of one colour need a seam to be told apart.
-    const seam = width > 3 && height > 4 && slices[i + 1]?.ts === slice.ts + slice.dur;
+    const seam =
+      width > 3 && height > 4 && slices[i + 1]?.ts - slice.ts - slice.dur < scene.timePerPixel;
     dimUnlessMatch(surface, scene, slice);
     surface.rect(
       x,

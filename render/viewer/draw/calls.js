@@ -11,9 +11,11 @@ import { callText } from "#viewer/model/words.js";
 /** @import { Chart } from "#viewer/model/charts.js" */
 /** @import { Call } from "#viewer/model/types.js" */
 
+const CUT_WIDTH = 4;
+
 /** @param {Surface} surface @param {Scene} scene @param {Call} call @param {Box} box */
 function drawCallLabel(surface, scene, call, { x, y, width, height }) {
-  const left = Math.max(x, scene.left) + 4;
+  const left = Math.max(x, scene.left) + (call.flags & CALL.cut ? CUT_WIDTH + 2 : 4);
   const room = Math.min(x + width, scene.width) - left - (call.flags & CALL.cut ? 8 : 3);
   const name = callText(call);
   const sign = call.flags & CALL.cut ? "≥" : call.flags & CALL.interpolated ? "~" : "";
@@ -25,16 +27,33 @@ function drawCallLabel(surface, scene, call, { x, y, width, height }) {
   surface.text(text, left, y + height / 2, callLook(scene.theme, call).ink);
 }
 
+/** Where the window is not the cause, either end may be the one that is cut. @param {Surface} surface @param {Scene} scene @param {Call} call @param {Box} box */
+function drawCuts(surface, scene, { ts, dur }, { x, y, width, height }) {
+  const { from, to } = scene.state.view;
+  const [atStart, atEnd] = [ts <= from, ts + dur >= to];
+  const { background } = scene.theme.roles;
+  if (atStart || !atEnd) surface.rect(x, y, CUT_WIDTH, height, background, "hatched");
+  if (atEnd || !atStart)
+    surface.rect(x + width - CUT_WIDTH, y, CUT_WIDTH, height, background, "hatched");
+}
+
+/** Each function keeps a shade of its own, so that repeats are easy to see. @param {string} name */
+function shadeOf(name) {
+  const hash =
+    name.length * 7 + name.charCodeAt(name.length >> 1) + name.charCodeAt(name.length - 1);
+  return 1 - ((hash || 0) % 4) * 0.09;
+}
+
 /** @param {Surface} surface @param {Scene} scene @param {Call} call @param {Box} box */
 function drawCall(surface, scene, call, box) {
   const { x, y, width, height } = box;
   const look = callLook(scene.theme, call);
   const { roles } = scene.theme;
   const missed = scene.state.results?.search.names?.(call.name) === false;
-  surface.setOpacity(missed ? DIMMED : call.flags & CALL.merged ? 0.6 : 1);
+  surface.setOpacity(missed ? DIMMED : call.flags & CALL.merged ? 0.5 : shadeOf(call.name));
   surface.rect(x, y, width - (width > 3 ? 1 / surface.ratio : 0), height, look.fill, look.pattern);
-  if (width > 12 && call.flags & CALL.cut)
-    surface.rect(x + width - 6, y, 6, height, roles.background, "hatched");
+  if (!missed) surface.setOpacity(1);
+  if (width > 12 && call.flags & CALL.cut) drawCuts(surface, scene, call, box);
   if (width > 4 && call.flags & CALL.inferred)
     surface.path(`M${x + width - 1.5} ${y}v3m0 3v3m0 3v3`, { stroke: roles.text, width: 2 });
   if (width > 22) drawCallLabel(surface, scene, call, box);

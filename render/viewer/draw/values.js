@@ -31,7 +31,7 @@ function stepsOf({ tile: { buckets }, from, step }) {
 export function drawValues(surface, scene, lane, tiles, slices, band) {
   const { low = 0, high = 0 } = lane;
   const { fill } = lookOf(scene.theme, "mark", lane.type);
-  const [areaOpacity, lineOpacity] = lane.type === "frequency" ? [0.07, 0.45] : [0.2, 1];
+  const isCounter = lane.type === "counter";
   /** @param {number} value */
   const yOf = (value) => band.y + (band.height - 1) * (1 - (value - low) / (high - low || 1));
   const boxes = [...tiles.flatMap(stepsOf), ...slices].map(({ ts, dur, value }) => ({
@@ -39,17 +39,19 @@ export function drawValues(surface, scene, lane, tiles, slices, band) {
     width: scene.x(ts + dur) - scene.x(ts),
     y: yOf(value),
   }));
-  surface.setOpacity(areaOpacity);
+  surface.setOpacity(isCounter ? 0.2 : 0.11);
   for (const { x, y, width } of boxes)
     surface.rect(x, Math.min(y, yOf(0)), width, Math.abs(yOf(0) - y) + 1, fill);
-  surface.setOpacity(lineOpacity);
-  for (const { x, y, width } of boxes) surface.rect(x, y, width, 1, fill);
   surface.setOpacity(1);
+  if (isCounter) for (const { x, y, width } of boxes) surface.rect(x, y, width, 1, fill);
   for (const slice of slices) {
     const x = Math.max(scene.x(slice.ts), scene.left);
     const room = scene.x(slice.ts + slice.dur) - x - 8;
     const text = room > 0 ? sliceText(slice, lane) : "";
-    if (text && textWidth(text) < room)
-      surface.text(text, x + 4, band.y + band.height / 2, scene.theme.roles.muted);
+    // The text keeps clear of the line.
+    const middle = isCounter
+      ? yOf(slice.value) + (yOf(slice.value) - band.y < band.height / 2 ? 7 : -7)
+      : band.y + band.height / 2;
+    if (text && textWidth(text) < room) surface.text(text, x + 4, middle, scene.theme.roles.muted);
   }
 }

@@ -73,7 +73,7 @@ export class Clock {
     const least = Math.max((to - from) / most, 1);
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    const [unit, scale] = this.isTime ? unitOf(step) : ["", power];
+    const [unit, scale] = this.isTime ? unitOf(step * 10) : ["", power];
     const round = scale * 1000;
     const base = Math.max(Math.floor(from / round) * round, 0);
     const first = Math.ceil(from / step) * step;
@@ -81,7 +81,7 @@ export class Clock {
     const marks = Array.from({ length }, (_, i) => {
       const ts = first + i * step;
       const offset = this.isTime
-        ? `${countText((ts - base) / scale)} ${unit}`
+        ? `${((ts - base) / scale).toFixed(step < scale ? 1 : 0)} ${unit}`
         : countText(ts - base);
       return { ts, label: base ? `+${offset}` : offset };
     });

@@ -31,7 +31,8 @@ import { countText, plural } from "#viewer/model/clock.js";
 export const CALL_HEIGHT = 16;
 const HEADING_HEIGHT = 22;
 const EXTRA_HEIGHT = 18;
-const COUNTER_HEIGHT = 26;
+/** @type {Partial<Record<Lane["type"], number>>} */
+const OTHER_HEIGHTS = { counter: 30, frequency: 13 };
 /** Past these, a section starts out closed, so that the others stay within reach. */
 const MOST_OPEN_MEMBERS = 64;
 const MOST_OPEN_PROCESSES = 40;
@@ -58,6 +59,13 @@ export function startsOpen(recording, section) {
 export const isBare = (section) =>
   section.key.startsWith("p") && section.members.length === 1 && !section.extras.length;
 
+/** Few rows get more room, and many CPUs less. @param {Recording} recording @param {Section} section */
+function mainHeight({ cpus, members, summary }, section) {
+  if (members.size <= 6 && !summary.hasCalls) return 38;
+  const cpuCount = section === cpus ? cpus.members.length : 0;
+  return cpuCount > 32 ? 14 : cpuCount > 12 ? 20 : 26;
+}
+
 class RowList {
   /** @type {Row[]} */
   rows = [];
@@ -79,7 +87,7 @@ class RowList {
   addExtras(section, member, lanes) {
     for (const lane of lanes) {
       const label = lane.depth ? "" : (EXTRA_LABELS[lane.type] ?? lane.name);
-      const height = lane.type === "counter" ? COUNTER_HEIGHT : EXTRA_HEIGHT;
+      const height = OTHER_HEIGHTS[lane.type] ?? EXTRA_HEIGHT;
       const key = `l${lane.id}`;
       this.add({ type: "extra", key, label, detail: "", height, section, member, lane });
     }
@@ -113,8 +121,7 @@ class RowList {
   /** @param {Section} section @param {Member} member */
   addMember(section, member) {
     const { key, label, detail, main } = member;
-    const cpuCount = section === this.recording.cpus ? section.members.length : 0;
-    const height = cpuCount > 32 ? 14 : cpuCount > 12 ? 20 : cpuCount ? 30 : 26;
+    const height = mainHeight(this.recording, section);
     this.add({ type: "main", key, label, detail, height, section, member, lane: main });
     this.addExtras(section, member, member.extras);
 

@@ -8,6 +8,7 @@ import { el, quiet, table } from "#viewer/ui/dom.js";
 /** @import { Session } from "#viewer/state/session.js" */
 
 const MOST_SHARES_LISTED = 40;
+const LEAST_BINS = 24;
 
 /** @param {Kind} kind */
 export const fillOf = (kind) => `--fill:var(--${kind})`;
@@ -24,9 +25,17 @@ export const named = (thing, text = nameText(thing)) =>
 export const meter = (kind, part) =>
   el("span.meter", { style: `${fillOf(kind)};width:${100 * part}%` });
 
+/** With empty bins in front, so that a few do not look like a wide spread. @param {Group} group */
+function binsOf(group) {
+  const bins = [...group.histogram];
+  while (bins.length < LEAST_BINS && bins[0]?.[0] > 0)
+    bins.unshift([Math.floor(bins[0][0] * 2 ** -0.25), bins[0][0] - 1, 0]);
+  return bins;
+}
+
 /** Heights are logarithmic, so that one slow case shows beside a million. @param {Group} group */
 function levelsOf(group) {
-  const counts = group.histogram.map(([, , count]) => count);
+  const counts = binsOf(group).map(([, , count]) => count);
   const tallest = Math.log(Math.max(...counts) + 1);
   return counts.map((count) => `--level:${count && 8 + (92 * Math.log(count + 1)) / tallest}%`);
 }
@@ -47,7 +56,7 @@ export const sparkline = (group) =>
  */
 export function histogram({ recording: { clock } }, group, choose, here = -1) {
   const levels = levelsOf(group);
-  const bars = group.histogram.map(([shortest, longest, count], i) => {
+  const bars = binsOf(group).map(([shortest, longest, count], i) => {
     if (!count) return el("i", { style: levels[i] });
     const title = `${countText(count)} from ${clock.duration(shortest)} to ${clock.duration(longest)}`;
     const attributes = {
@@ -59,7 +68,7 @@ export function histogram({ recording: { clock } }, group, choose, here = -1) {
     return el(here >= shortest && here <= longest ? "button.here" : "button", attributes);
   });
   const labels = [
-    clock.duration(group.histogram[0]?.[0] ?? 0),
+    clock.duration(binsOf(group)[0]?.[0] ?? 0),
     `median ${clock.duration(group.p50)} · p99 ${clock.duration(group.p99)}`,
     clock.duration(group.max),
   ];

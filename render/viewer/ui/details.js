@@ -179,7 +179,7 @@ async function timeSpent(session, subject) {
   const breakdown = await recording.source.breakdown([lane.id], { from: slice.ts, to: end });
   if (breakdown.shares.length === 1 && type === "op") return [];
   const by = breakdown.named ? "name" : "kind";
-  const largest = { ...breakdown, shares: breakdown.shares.slice(0, 6) };
+  const largest = { ...breakdown, shares: breakdown.shares.slice(0, 5) };
   return [
     heading("Where the time went"),
     stackedBar(breakdown.totals),

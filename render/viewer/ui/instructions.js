@@ -12,8 +12,9 @@ export async function instructionListing({ recording, state: { subject } }) {
   const { source, clock } = recording;
   if (!subject) return [el("p.quiet", {}, "Select a span or a call to list its instructions.")];
 
-  const { ts, tid, cpu } = subject.piece ?? subject.slice;
-  const range = { from: subject.slice.ts, to: Math.max(subject.end, ts + 1) };
+  const { tid, cpu } = subject.piece ?? subject.slice;
+  // The instruction that ends it may bear the very time of its end.
+  const range = { from: subject.slice.ts, to: subject.end + 1 };
   const stretch = { ...range, tid, cpu: tid <= 0 && cpu >= 0 ? cpu : undefined };
   const listed = await source.instructions(stretch, MOST_LISTED, true);
   if (!listed)
@@ -41,13 +42,16 @@ export async function instructionListing({ recording, state: { subject } }) {
     { title: "", share: 42 },
     { title: "", share: 15 },
   ];
-  const count = `${listed.length < MOST_LISTED ? "" : "the first "}${countText(listed.length)}`;
+  const scope =
+    listed.length < MOST_LISTED
+      ? "all that ran in its time"
+      : `the first ${countText(MOST_LISTED)}`;
   return [
     el(
       "div.headline",
       {},
       el("h2", {}, subjectTitle(subject)),
-      quiet(`${count} instructions; ~ is interpolated`),
+      quiet(`${scope}; ~ is an interpolated time`),
     ),
     el("div.listing", {}, table(columns, rows)),
   ];
