@@ -1,0 +1,212 @@
+"""`hwtrace view` and the offline page, as far as no browser is needed."""
+import contextlib
+import http.client
+import json
+import os
+import signal
+import socket
+import stat
+import struct
+import subprocess
+import time
+import urllib.parse
+from pathlib import Path
+
+import support
+import viewer_inputs
+
+
+class Server:
+    def __init__(self, process):
+        self.url = process.stdout.readline().strip()
+        parts = urllib.parse.urlsplit(self.url)
+        self.port, self.query = parts.port, parts.query
+
+    def get(self, target, host=None):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET", target, headers={"Host": host} if host else {})
+            response = connection.getresponse()
+            return response.status, response.read().decode(errors="replace")
+
+    def ask(self, question, **parameters):
+        status, text = self.get(f"/api/{question}?{self.query}&"
+                                + urllib.parse.urlencode(parameters))
+        assert status == 200, text
+        return json.loads(text)
+
+    @property
+    def end(self):
+        return self.ask("summary")["summary"]["end"]
+
+
+class ViewTest(support.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.input = viewer_inputs.story().save(self.folder / "story.json")
+        self.index = self.folder / "story.json.hwtrace-index"
+        self.environment = {**os.environ, "XDG_CACHE_HOME": str(self.folder / "cache")}
+
+    @contextlib.contextmanager
+    def serve(self, *arguments, opens=False, **options):
+        command = [support.HWTRACE, "view", *([] if opens else ["--no-open"]),
+                   *(arguments or [self.input])]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                              env=self.environment, **options) as process:
+            try:
+                yield Server(process)
+            finally:
+                process.send_signal(signal.SIGINT)
+                messages = process.communicate()[1]
+                self.assertEqual(process.returncode, 0, messages)
+
+
+class Serving(ViewTest):
+    def test_everything_needs_the_token(self):
+        with self.serve() as server, self.serve() as other:
+            self.assertRegex(server.url, r"^http://127\.0\.0\.1:\d+/\?token=[0-9a-f]{32}$")
+            for path in "/", "/api/summary":
+                self.assertEqual(server.get(f"{path}?{server.query}")[0], 200)
+                for query in "", "token=", other.query, server.query[:-1], server.query + "0":
+                    status, text = server.get(f"{path}?{query}")
+                    self.assertEqual(status, 403)
+                    self.assertNotIn("story", text)
+
+    def test_only_loopback_names_are_answered(self):
+        with self.serve() as server:
+            for host, status in [("localhost:8080", 200), ("127.0.0.1", 200), ("example.test", 403),
+                                 ("localhost.example.test", 403), ("127.0.0.1:80@a.test", 403)]:
+                self.assertEqual(server.get(f"/?{server.query}", host)[0], status, host)
+
+    def test_it_listens_on_loopback_only(self):
+        with self.serve() as server:
+            rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        self.assertEqual([row[1] for row in rows
+                          if row[1].endswith(f":{server.port:04X}") and row[3] == "0A"],
+                         [f"0100007F:{server.port:04X}"])
+
+    def test_no_file_is_served(self):
+        with self.serve(cwd=self.folder) as server:
+            for path in "/story.json", "/../story.json", "/api/../story.json", str(self.input):
+                self.assertEqual(server.get(f"{path}?{server.query}")[0], 404, path)
+
+    def test_bad_parameters_are_refused_and_it_goes_on(self):
+        with self.serve() as server:
+            for question in ["tiles?step=0&lanes=0&columns=0", "tiles?step=1&lanes=999&columns=0",
+                             "tiles?step=4&lanes=0,0&columns=0", "op?ref=0", "op?ref=999999",
+                             f"tiles?step={2 ** 50}&lanes=0&columns={2 ** 40}", "op?id=x",
+                             "slices?lane=-1&from=0&to=1&limit=1", "pick?lane=0&from=1e99&to=0",
+                             "request?ref=3", "rank?group=99&dur=1", "stack?frame=3", "search?a=b",
+                             "explain?op=999999", "calls?from=0&to=1&grain=1", "wakeups?from"]:
+                self.assertEqual(server.get(f"/api/{question}&{server.query}")[0], 400, question)
+            self.assertIsNone(server.ask("op", id=31337))
+            self.assertEqual(server.ask("op", id=1000)["slice"]["dur"], 53000)
+
+    def test_a_client_that_hangs_up_does_no_harm(self):
+        with self.serve() as server:
+            with socket.create_connection(("127.0.0.1", server.port)) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.sendall(f"GET /?{server.query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            self.assertEqual(server.end, 1000000)
+
+    def test_a_busy_port_names_the_fix(self):
+        with self.serve() as server:
+            done = support.run("view", self.input, "--no-open", "--port", server.port, status=1)
+        self.assertRegex(done.stderr, "already in use; choose another with --port")
+
+    def test_the_browser_opens_on_the_chosen_view(self):
+        opener, opened = self.folder / "xdg-open", self.folder / "opened"
+        opener.write_text(f'#!/bin/sh\nprintf %s "$1" >{opened}.new; mv {opened}.new {opened}\n')
+        opener.chmod(0o755)
+        self.environment["PATH"] = f"{self.folder}:{os.environ['PATH']}"
+        with self.serve(self.input, "--at", "op=1000&panel=explain", opens=True) as server:
+            deadline = time.monotonic() + 60
+            while not opened.exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+        self.assertTrue(server.url.endswith("#op=1000&panel=explain"))
+        self.assertEqual(opened.read_text(), server.url)
+
+    def test_a_selection_is_served_and_explained_in_full(self):
+        with self.serve(self.input, "--time", "900us,920us", "-C", "0") as server:
+            summary = server.ask("summary")["summary"]
+            read = server.ask("op", id=1000)
+            explanation = server.ask("explain", op=read["slice"]["ref"])
+        self.assertEqual((summary["begin"], summary["end"]), (900000, 920000))
+        self.assertEqual([lane["cpu"] for lane in summary["lanes"] if lane["type"] == "cpu"], [0])
+        self.assertEqual((read["partial"], explanation["subject"]["dur"]), (True, 53000))
+
+
+class Cache(ViewTest):
+    def identity(self):
+        return self.index.stat().st_ino, self.index.stat().st_ctime_ns
+
+    def serve_once(self, *arguments):
+        with self.serve(*arguments) as server:
+            return server.end
+
+    def test_it_is_private_and_used_again(self):
+        self.serve_once()
+        before = self.identity()
+        self.assertEqual(stat.S_IMODE(self.index.stat().st_mode), 0o600)
+        self.assertEqual(self.serve_once(), 1000000)
+        self.assertEqual(self.identity(), before)
+
+    def test_a_changed_input_is_noticed_even_with_its_old_size_and_time(self):
+        self.serve_once()
+        status = self.input.stat()
+        self.input.write_text(self.input.read_text().replace('"dur": 51000', '"dur": 61000'))
+        os.utime(self.input, ns=(status.st_atime_ns, status.st_mtime_ns))
+        self.assertEqual(self.serve_once(), 1010000)
+
+    def test_other_symbols_make_it_stale(self):
+        self.serve_once()
+        before = self.identity()
+        self.serve_once(self.input, "--kallsyms", self.input)
+        self.assertNotEqual(self.identity(), before)
+
+    def test_damage_is_repaired(self):
+        self.serve_once()
+        whole, sealed = self.index.read_bytes(), self.index.stat().st_mtime_ns
+        self.index.write_bytes(whole[:1000] + b"\xff" * (len(whole) - 1000))
+        self.assertEqual(self.serve_once(), 1000000)
+        self.index.write_bytes(whole[:len(whole) // 2])
+        os.utime(self.index, ns=(sealed, sealed))
+        self.assertEqual(self.serve_once(), 1000000)
+        self.assertEqual(self.index.stat().st_size, len(whole))
+
+    def test_a_link_in_its_place_is_not_written_through(self):
+        other = self.folder / "precious"
+        other.write_text("keep")
+        self.index.symlink_to(other)
+        self.serve_once()
+        self.assertEqual(other.read_text(), "keep")
+
+    def test_it_goes_to_the_users_cache_when_its_place_cannot_be_written(self):
+        self.index.mkdir()
+        self.assertEqual(self.serve_once(), 1000000)
+        [self.index] = (self.folder / "cache" / "hwtrace").iterdir()
+        before = self.identity()
+        self.serve_once()
+        self.assertEqual(self.identity(), before)
+
+    def test_nothing_is_kept_for_a_pipe_or_on_request(self):
+        with open(self.input) as text, self.serve("-", stdin=text, cwd=self.folder) as server:
+            self.assertEqual(server.end, 1000000)
+        self.serve_once(self.input, "--no-cache")
+        self.assertEqual(list(self.folder.iterdir()), [self.input])
+
+
+class Page(ViewTest):
+    def render(self, *arguments):
+        support.run("render", self.input, "-o", self.folder / "page.html", *arguments)
+        return (self.folder / "page.html").read_text()
+
+    def test_names_cannot_end_a_script_and_nothing_is_fetched(self):
+        self.input = self.input.rename(self.folder / "<img src=x>.json")
+        page = self.render()
+        self.assertNotIn("<img", page)
+        self.assertNotRegex(page, r"https?:")
+        self.assertIn("default-src 'none'", page)
+
+    def test_it_is_the_same_for_any_number_of_jobs(self):
+        self.input = support.lab_capture("x86", "known") / "perf.data"
+        self.assertTrue(self.render("-j1") == self.render("-j4"))

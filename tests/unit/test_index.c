@@ -1,0 +1,196 @@
+/* The index's answers against plain loops over a random timeline, built and mapped again. */
+#include <unistd.h>
+
+#include "base/file.h"
+#include "tests/unit/unit.h"
+#include "timeline/index_query.h"
+#include "timeline/store.h"
+
+enum { SPANS = 40000, WINDOWS = 200, KEY = 7, TID = 94 };
+
+struct fixture {
+	struct store built, mapped;
+	int fd;
+};
+
+/* Many spans last no time, some are long, and there are holes. */
+static struct timeline *random_timeline(void)
+{
+	struct timeline *timeline = timeline_new();
+	struct track track = { .cpu = 0, .tid = TID_UNKNOWN };
+	uint64_t seed = 1;
+	int64_t ts = 1000;
+
+	for (unsigned i = 0; i < SPANS; i++) {
+		uint64_t longest = random_next(&seed) % 500 ? 8 : 100000;
+		struct span span = { .ts = ts + (random_next(&seed) % 100 ? 0 : 50),
+				     .dur = (int64_t)(random_next(&seed) % longest),
+				     .tid = TID,
+				     .kind = random_next(&seed) % KIND_IDLE,
+				     .name = names_intern(timeline->names,
+							  i % 2 ? "odd" : "even") };
+
+		track_append(&track, &span);
+		ts = span.ts + span.dur;
+	}
+	VEC_PUSH(timeline->tracks, track);
+	timeline_settle(timeline);
+	return timeline;
+}
+
+static int set_up(void **state)
+{
+	struct fixture *fixture = *state = xcalloc(1, sizeof *fixture);
+	struct error err;
+
+	fixture->built.timeline = random_timeline();
+	fixture->built.index = index_build(fixture->built.timeline);
+	fixture->fd = file_scratch(&err);
+	return store_write(fixture->fd, KEY, &fixture->built) ||
+	       !store_map(fixture->fd, KEY, &fixture->mapped);
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *fixture = *state;
+
+	store_close(&fixture->built);
+	store_close(&fixture->mapped);
+	close(fixture->fd);
+	free(fixture);
+	return 0;
+}
+
+struct expected {
+	int64_t totals[CLASS_COUNT], all, longest_in_kernel;
+};
+
+static struct expected by_plain_loop(const struct timeline *timeline, int64_t from, int64_t to)
+{
+	const struct track *track = timeline->tracks.items;
+	struct expected expected = { .longest_in_kernel = -1 };
+	struct span span;
+
+	for (size_t at = 0; at < track_length(track); at++) {
+		if (!track_span(timeline, track, at, &span) || span.ts >= to ||
+		    (span.ts < from && span.ts + span.dur <= from))
+			continue;
+		expected.totals[span.kind] += MIN(span.ts + span.dur, to) - MAX(span.ts, from);
+		expected.all += MIN(span.ts + span.dur, to) - MAX(span.ts, from);
+		if (span.kind != KIND_USER)
+			expected.longest_in_kernel = MAX(expected.longest_in_kernel, span.dur);
+	}
+	return expected;
+}
+
+TEST(totals_and_picks_are_exact_in_any_window)
+{
+	const struct fixture *fixture = *state;
+	const struct index *index = fixture->mapped.index;
+	uint64_t seed = 2, end = (uint64_t)index->timeline->end;
+
+	for (unsigned i = 0; i < WINDOWS; i++) {
+		int64_t from = (int64_t)(random_next(&seed) % end), totals[CLASS_COUNT] = { 0 };
+		int64_t to = from + 1 + (int64_t)(random_next(&seed) % (end >> i % 16));
+		struct expected expected = by_plain_loop(fixture->built.timeline, from, to);
+		struct slice picked;
+
+		lane_totals(index, index->lanes.items, from, to, totals);
+		assert_memory_equal(totals, expected.totals, sizeof totals);
+		if (expected.longest_in_kernel < 0)
+			continue;
+		assert_true(lane_pick(index, index->lanes.items, from, to, &picked));
+		assert_int_equal(picked.dur, expected.longest_in_kernel);
+	}
+}
+
+static double time_in_tile(const struct tile *tile, int64_t from, int64_t step)
+{
+	double time = 0;
+
+	VEC_EACH(slice, tile->slices)
+		time += (double)(MIN(slice->ts + slice->dur, from + step * TILE_BUCKETS) -
+				 MAX(slice->ts, from));
+	for (size_t i = 0; tile->mixed && i < TILE_BUCKETS; i++)
+		for (unsigned j = 0; j < CLASS_COUNT; j++)
+			time += (double)tile->shares[i][j] * (double)step;
+	return time;
+}
+
+TEST(a_tile_accounts_for_all_its_time_in_bounded_space)
+{
+	const struct fixture *fixture = *state;
+	const struct index *index = fixture->mapped.index;
+	struct tile *tile = xcalloc(1, sizeof *tile);
+
+	for (int64_t step = 1; step < index->timeline->end; step *= 2) {
+		for (int64_t from = 0; from < 4 * step * TILE_BUCKETS;
+		     from += step * TILE_BUCKETS) {
+			struct expected expected = by_plain_loop(fixture->built.timeline, from,
+								 from + step * TILE_BUCKETS);
+
+			lane_tile(index, index->lanes.items, from, step, tile);
+			assert_true(tile->slices.count <= TILE_BUCKETS);
+			assert_true(llabs((int64_t)time_in_tile(tile, from, step) - expected.all) <=
+				    step);
+		}
+	}
+	VEC_FREE(tile->slices);
+	free(tile);
+}
+
+TEST(paging_through_a_search_meets_each_hit_once)
+{
+	const struct index *index = ((struct fixture *)*state)->mapped.index;
+	struct search search = { .classes = 1u << KIND_FAULT, .longest = 0, .limit = 37 };
+	struct span span;
+	uint64_t expected = 0;
+
+	for (size_t at = 0; at < track_length(index->timeline->tracks.items); at++)
+		expected += track_span(index->timeline, index->timeline->tracks.items, at, &span) &&
+			    span.kind == KIND_FAULT && !span.dur;
+	for (search.order = 0; search.order <= ORDER_LONGEST; search.order++) {
+		struct hit last;
+
+		search.after = NULL;
+		for (uint64_t met = 0; met < expected; search.after = &last) {
+			struct search_result result = index_search(index, &search);
+
+			assert_int_equal(result.count, expected);
+			assert_int_equal(result.skipped, met);
+			assert_int_equal(result.hits.count, MIN(search.limit, expected - met));
+			met += result.hits.count;
+			last = VEC_LAST(result.hits);
+			VEC_FREE(result.hits);
+		}
+	}
+}
+
+TEST(a_store_with_another_key_or_cut_anywhere_is_refused)
+{
+	const struct fixture *fixture = *state;
+	struct bytes whole = fixture->mapped.file;
+	struct store store;
+	struct error err;
+	int fd = file_scratch(&err);
+
+	assert_false(store_map(fixture->fd, KEY + 1, &store));
+	assert_int_equal(file_write_all(fd, whole.data, whole.size), 0);
+	for (size_t size = whole.size; size--; size -= size / 50) {
+		assert_int_equal(ftruncate(fd, (off_t)size), 0);
+		assert_false(store_map(fd, KEY, &store));
+	}
+	close(fd);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(totals_and_picks_are_exact_in_any_window),
+		cmocka_unit_test(a_tile_accounts_for_all_its_time_in_bounded_space),
+		cmocka_unit_test(paging_through_a_search_meets_each_hit_once),
+		cmocka_unit_test(a_store_with_another_key_or_cut_anywhere_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}

@@ -1,0 +1,147 @@
+// Opens inputs offline or served, and fails a test on any console error or outside request.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import path from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { HWTRACE, launch, serve, settle } from "./browser.js";
+
+/** What tests/cli/test_viewer.py made. */
+export const given = JSON.parse(process.env.HWTRACE_GIVEN);
+export const WAYS = ["offline", "served"];
+
+const PATIENCE_MS = 120000;
+const browser = await launch();
+const context = await browser.newContext({
+  viewport: { width: 1200, height: 800 },
+  hasTouch: true,
+});
+const urls = new Map();
+const servers = [];
+context.setDefaultTimeout(PATIENCE_MS);
+
+after(async () => {
+  await browser.close();
+  await Promise.all(servers.map((server) => server.stop()));
+});
+
+async function urlOf(way, args) {
+  if (way === "served") {
+    servers.push(await serve(["--no-cache", ...args]));
+    return servers.at(-1).url;
+  }
+  const file = path.join(given.folder, `${urls.size}.html`);
+  execFileSync(HWTRACE, ["render", ...args, "-o", file], { stdio: "pipe" });
+  return pathToFileURL(file).href;
+}
+
+class Viewer {
+  problems = [];
+
+  constructor(page, url) {
+    this.page = page;
+    this.url = url;
+    const own = url.startsWith("file:") ? url : `${new URL(url).origin}/`;
+    page.on(
+      "console",
+      (message) => message.type() === "error" && this.problems.push(message.text()),
+    );
+    page.on("pageerror", (error) => this.problems.push(error.message));
+    page.on("request", (request) => {
+      if (!["data:", "blob:", own].some((start) => request.url().startsWith(start)))
+        this.problems.push(`a request for ${request.url()}`);
+    });
+  }
+
+  /** Does something to the page, and waits for all that follows from it. */
+  async do(action) {
+    await action(this.page);
+    await settle(this.page);
+  }
+
+  go = (fragment) => this.do((page) => page.goto(`${this.url}#${fragment}`));
+  click = (selector) => this.do((page) => page.locator(selector).first().click());
+  fill = (selector, text) => this.do((page) => page.fill(selector, text));
+  text = async (selector) => (await this.page.innerText(selector)).replace(/\s+/g, " ");
+  labels = (part = "#labels") => this.page.locator(`${part} .name`).allInnerTexts();
+
+  press(...keys) {
+    return this.do(async (page) => {
+      for (const key of keys) await page.keyboard.press(key);
+    });
+  }
+
+  drag(from, to) {
+    return this.do(async ({ mouse }) => {
+      await mouse.move(from.x, from.y);
+      await mouse.down();
+      await mouse.move(to.x, to.y, { steps: 2 });
+      await mouse.up();
+    });
+  }
+
+  async link() {
+    return new URLSearchParams(await this.page.evaluate(() => location.hash.slice(1)));
+  }
+
+  async range(key = "time") {
+    const [from, to] = (await this.link()).get(key).split(",").map(Number);
+    return { from, to, width: to - from };
+  }
+
+  /** The point at some part of the view's width, on the row with a label; `down` is from its top. */
+  async point(part, label, down) {
+    const plot = await this.page.locator("#plot").boundingBox();
+    const gutter = (await this.page.locator("#labels").boundingBox()).width;
+    const row = await this.page.locator(`.label[title="${label}"]`).first().boundingBox();
+    return { x: gutter + (plot.width - gutter) * part, y: row.y + (down ?? row.height / 2) };
+  }
+
+  clickAt = ({ x, y }) => this.do(({ mouse }) => mouse.click(x, y));
+
+  /** The view as it is saved. */
+  async saved(format) {
+    const [download] = await Promise.all([
+      this.page.waitForEvent("download"),
+      this.click(`#save-${format}`),
+    ]);
+    return Buffer.concat(await (await download.createReadStream()).toArray());
+  }
+
+  /** Every text that is drawn. */
+  async drawnTexts() {
+    return this.page.evaluate(
+      (svg) => {
+        const picture = new DOMParser().parseFromString(svg, "image/svg+xml");
+        return [...picture.querySelectorAll("text")].map((text) => text.textContent);
+      },
+      String(await this.saved("svg")),
+    );
+  }
+}
+
+export async function withViewer(way, args, fragment, body) {
+  const key = [way, ...args].join();
+  if (!urls.has(key)) urls.set(key, await urlOf(way, args));
+  const viewer = new Viewer(await context.newPage(), urls.get(key));
+  try {
+    await viewer.go(fragment);
+    const result = await body(viewer);
+    assert.deepEqual(viewer.problems, []);
+    assert.equal(await viewer.page.locator("#failure:visible").allInnerTexts().then(String), "");
+    return result;
+  } finally {
+    await viewer.page.close();
+  }
+}
+
+export function scenario(name, { input, ways = ["offline"], at = "" }, body) {
+  for (const way of ways) test(`${name}, ${way}`, () => withViewer(way, [input].flat(), at, body));
+}
+
+export function assertNear(actual, expected, slack) {
+  assert.ok(
+    Math.abs(actual - expected) <= slack,
+    `${actual} is not within ${slack} of ${expected}`,
+  );
+}

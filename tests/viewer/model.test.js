@@ -1,0 +1,53 @@
+// The parts of the model that need no browser.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Clock } from "#viewer/model/clock.js";
+import { parseQuery, queryFor } from "#viewer/model/query.js";
+
+const clock = new Clock({ clock: "ns", wallStart: "1700000000999999999" });
+const ticks = new Clock({ clock: "ticks", wallStart: "1700000000999999999" });
+const NAMES = ["read", "pread64", "READ", "page_fault", 'a "b" \\', "", "vector<int>"];
+const matching = (query) => NAMES.filter(parseQuery(query, clock).names);
+
+test("durations have three digits, and round into the next unit", () => {
+  const texts = [0, 999, 1000, 99960, 999600, 1.5e9, 7.2e12].map((ns) => clock.duration(ns));
+  assert.deepEqual(texts, ["0 ns", "999 ns", "1.00 µs", "100 µs", "1.00 ms", "1.50 s", "7200 s"]);
+  assert.equal(clock.exact(1002003004), "1.002\u202f003\u202f004 s");
+  assert.equal(ticks.duration(1500), "1,500 ticks");
+});
+
+test("wall-clock time keeps its nanoseconds, and needs a clock that counts them", () => {
+  assert.equal(clock.wall(2), "2023-11-14 22:13:21.000000001 UTC");
+  assert.equal(ticks.wall(2), "");
+});
+
+test("the ruler counts from a round base", () => {
+  const { base, marks } = clock.ticks({ from: 3e9 + 5001, to: 3e9 + 5003 }, 10);
+  assert.equal(base, "3.000\u202f005 s");
+  assert.deepEqual(
+    marks.map(({ label }) => label),
+    ["+1 ns", "+2 ns", "+3 ns"],
+  );
+});
+
+test("names match by part, whole, glob or regular expression", () => {
+  assert.deepEqual(matching("read"), ["read", "pread64", "READ"]);
+  assert.deepEqual(matching('"read"'), ["read"]);
+  assert.deepEqual(matching("p*"), ["pread64", "page_fault"]);
+  assert.deepEqual(matching("/\\d$/"), ["pread64"]);
+  assert.deepEqual(matching("read -64"), ["read", "READ"]);
+  assert.deepEqual(matching("vector<int>"), ["vector<int>"]);
+  for (const name of NAMES) assert.deepEqual(matching(queryFor({ kind: "user", name })), [name]);
+});
+
+test("durations are read however they are spaced", () => {
+  for (const query of ["read>1.5us", "read >1.5us", "read > 1.5 us", "read >=1501"])
+    assert.equal(parseQuery(query, clock).shortest, 1501, query);
+  assert.equal(parseQuery("<2ms", clock).longest, 1999999);
+});
+
+test("a bad query says what is wrong", () => {
+  assert.throws(() => parseQuery(">5us", ticks), /"5us" is not a duration, such as 250$/);
+  assert.throws(() => parseQuery("kind:sleep", clock), /"sleep" is not a kind/);
+  assert.throws(() => parseQuery("/(/", clock), SyntaxError);
+});
