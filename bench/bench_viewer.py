@@ -61,7 +61,8 @@ def measure_server(spans: int) -> tuple[float, float]:
     began = time.monotonic()
     with generate(spans, cpus=16, threads=128) as generator, \
             subprocess.Popen([measure.HWTRACE, "view", "-", "--no-open"], stdin=generator.stdout,
-                             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+                             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                             text=True) as server:
         try:
             url = server.stdout.readline().strip() if server.stdout else ""
             indexed = time.monotonic() - began
