@@ -9,12 +9,13 @@
 enum { SMALLEST = 32 << 10, SIDE_RING_SIZE = 1 << 20 };
 
 static struct ring *ring_for(struct buffers *buffers, struct idmap *positions, int cpu,
-			     enum route route)
+			     enum route route, bool of_strangers)
 {
-	uint64_t key = (uint64_t)cpu << 8 | route;
+	uint64_t key = (uint64_t)cpu << 8 | route << 1 | of_strangers;
 
 	if (!idmap_get(positions, key)) {
-		VEC_PUSH(buffers->rings, (struct ring){ .cpu = cpu, .route = route });
+		VEC_PUSH(buffers->rings,
+			 (struct ring){ .cpu = cpu, .route = route, .of_strangers = of_strangers });
 		idmap_put(positions, key, buffers->rings.count);
 	}
 	return &buffers->rings.items[idmap_get(positions, key) - 1];
@@ -33,7 +34,8 @@ static void assign_rings(struct buffers *buffers, const struct events *events)
 		if (route == ROUTE_NONE)
 			continue;
 		VEC_EACH(descriptor, (*event)->descriptors) {
-			struct ring *ring = ring_for(buffers, &positions, descriptor->cpu, route);
+			struct ring *ring = ring_for(buffers, &positions, descriptor->cpu, route,
+						     events->overwrite && request->thread_field);
 
 			ring->backward = request->attr.write_backward;
 			ring->has_aux |= request->has_aux;

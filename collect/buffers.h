@@ -11,7 +11,9 @@ struct buffer_sizes {
 
 /*
  * When streaming, each CPU has one ring for all that is recorded, so the file has that CPU's
- * records in order. A flight recorder has a second one for ROUTE_STATE. Watched events have theirs.
+ * records in order. A flight recorder has one more for ROUTE_STATE, and one for events that fire
+ * for strangers too, which would otherwise push a quiet target's history out. Watched events have
+ * theirs.
  */
 struct buffers {
 	VEC(struct ring) rings;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "collect/contents.h"
 
 /* With less room than this, a ring may have turned a record away. */
@@ -190,9 +191,9 @@ static void dump_history(struct session *session, struct recording *recording)
 	}
 }
 
-/* Returns the time from which the ring is complete, or 0 if it never wrapped. */
+/* Returns the time of the oldest record, or 0 if there is none. */
 static uint64_t dump_ring(struct session *session, struct recording *recording,
-			  const struct ring *ring)
+			  const struct ring *ring, bool *wrapped)
 {
 	struct position_list list = ring_list_backward(ring);
 	uint64_t oldest = 0;
@@ -209,20 +210,35 @@ static uint64_t dump_ring(struct session *session, struct recording *recording,
 		contents_add(session, recording, &reader.record);
 	}
 	VEC_FREE(list.positions);
-	return list.wrapped ? oldest : 0;
+	*wrapped = list.wrapped;
+	return oldest;
 }
 
 int drain_dump(struct session *session, struct recording *recording, struct error *err)
 {
-	uint64_t complete_since = 0;
+	uint64_t now = session_now(session), first = UINT64_MAX, complete_since = 0,
+		 wakers_since = 0;
 
 	dump_history(session, recording);
 	VEC_EACH(ring, session->core->buffers.rings) {
-		uint64_t since = ring->backward ? dump_ring(session, recording, ring) : 0;
+		bool wrapped = false;
+		uint64_t oldest =
+			ring->backward ? dump_ring(session, recording, ring, &wrapped) : 0;
+		uint64_t *since = ring->of_strangers ? &wakers_since : &complete_since;
 
-		complete_since = MAX(complete_since, since);
+		if (wrapped)
+			*since = MAX(*since, oldest);
+		if (oldest && !ring->of_strangers)
+			first = MIN(first, oldest);
 	}
 	if (complete_since)
 		recording_info(recording, "complete_since", "%" PRIu64, complete_since);
+	if (wakers_since > MAX(first, complete_since))
+		recording_info(recording, "note",
+			       "other threads' scheduling filled the ring, so wake-ups are all "
+			       "there only for the last %s; try a larger --ring",
+			       now > wakers_since
+				       ? duration_text((int64_t)(now - wakers_since)).text
+				       : "part");
 	return contents_save(session, recording, err);
 }

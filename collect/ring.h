@@ -15,6 +15,7 @@ struct ring {
 	bool backward; /* A flight recorder: the kernel writes downwards, over the oldest records.
 			*/
 	bool has_aux;
+	bool of_strangers; /* Most of its records are about threads that are not traced. */
 	VEC(int) fds;	/* Borrowed from the events that write here. The first owns the memory. */
 	size_t hung_up; /* How many of them, from the first, have no thread left. */
 

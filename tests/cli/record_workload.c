@@ -70,6 +70,12 @@ static void rename_often(long times)
 		prctl(PR_SET_NAME, times ? "passing" : "renamed");
 }
 
+static void nap(long times)
+{
+	while (times--)
+		usleep(1);
+}
+
 static void spin(long milliseconds)
 {
 	struct timespec used;
@@ -91,6 +97,8 @@ static void run_step(const char *step, long number)
 		touch_pages(number);
 	else if (!strcmp(step, "rename"))
 		rename_often(number);
+	else if (!strcmp(step, "nap"))
+		nap(number);
 	else if (!strcmp(step, "spin"))
 		spin(number);
 	else if (!strcmp(step, "threads"))

@@ -327,8 +327,18 @@ class Rings(RecordCase):
         for recording in first, second:
             self.assertGreater(counts(support.decode(recording))["getpid"], 50)
             self.assertLess((recording / "data").stat().st_size,
-                            os.cpu_count() * 65536 + 65536)
+                            (2 * os.cpu_count() + 1) * 65536)
             self.assertIn("workload", perf_script(recording))
+
+    def test_busy_strangers_do_not_push_a_quiet_target_out(self):
+        need_kernel()
+        recorder = self.start(*FULL, "--ring", "64K", WORKLOAD, "getuid=20", "pause")
+        self.await_pause(recorder)
+        subprocess.run([WORKLOAD, "nap=3000"], check=True)
+        self.resume(recorder)
+        self.finish(recorder)
+        self.assertEqual(counts(support.decode(self.out))["getuid"], 20)
+        self.assertIn("wake-ups are all there only for the last", (self.out / "info").read_text())
 
     def test_a_ring_costs_no_wakeups(self):
         recorder = self.start(*LIGHT, "--no-marks", "--ring", "64K", WORKLOAD, "pause",
