@@ -110,7 +110,7 @@ static struct bytes stem_of(const struct kernel_symbol *symbol)
 static struct bytes after_prefix(struct bytes name, const char *const *prefixes, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (name.size && name.data[0] == prefixes[i][0] &&
+		if (name.size && name.data[0] == (uint8_t)prefixes[i][0] &&
 		    bytes_start_with(name, prefixes[i]))
 			return bytes_slice(name, strlen(prefixes[i]), name.size);
 	return (struct bytes){ 0 };

@@ -160,7 +160,6 @@ static void admit(struct splitter *splitter, uint32_t index)
 static void begin_fragment(struct splitter *splitter)
 {
 	const struct etm_fragment *fragment = splitter->fragment;
-	
 
 	memset(splitter->streams, 0, sizeof splitter->streams);
 	splitter->members.count = splitter->id = 0;

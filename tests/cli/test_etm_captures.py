@@ -7,6 +7,32 @@ import support
 import truth
 
 
+def compressed_as_simpleperf(data):
+    """Each AUX payload by itself, and the records between them together. Features stay put."""
+    at, size = struct.unpack_from("<QQ", data, 40)
+    begin, end, plain, packed = at, at + size, b"", b""
+    while at <= end:
+        kind, misc, length = struct.unpack_from("<IHH", data, at) if at < end else (None, 0, 1)
+        length |= misc << 16 if kind and kind >= 1 << 15 else 0
+        if kind in (None, perfdata.AUXTRACE):
+            frame, plain = perfdata.zstd(plain), b""
+            packed += b"".join(perfdata.record(perfdata.COMPRESSED, frame[part:part + 60_000])
+                               for part in range(0, len(frame), 60_000))
+        else:
+            plain += data[at:at + length]
+        if kind == perfdata.AUXTRACE:
+            size, = struct.unpack_from("<Q", data, at + 8)
+            frame = perfdata.zstd(data[at + length:at + length + size])
+            packed += data[at:at + 8] + struct.pack("<Q", len(frame)) + data[at + 16:at + length]
+            packed += frame
+            length += size
+        at += length
+    table = 16 * int.from_bytes(data[72:104], "little").bit_count()
+    moved = packed + data[end:end + table]
+    return (data[:48] + struct.pack("<Q", len(packed)) + data[56:begin]
+            + moved.ljust(end + table - begin, b"\0") + data[end + table:])
+
+
 class RealCaptures(support.TestCase):
     def read(self, name):
         path = support.capture(f"arm/{name}")
@@ -37,6 +63,12 @@ class RealCaptures(support.TestCase):
         self.assertEqual(self.read("pixel3-user-4cpu.perf.data"),
                          {"syscall": 519, "fault": 483, "irq": 8})
         self.assertEqual(self.timeline["summary"]["gaps"], 53)
+
+    def test_simpleperfs_compression(self):
+        for name in "pixel5-kernel", "fvp-trbe-small":
+            path = support.capture(f"arm/{name}.perf.data")
+            (self.folder / "packed").write_bytes(compressed_as_simpleperf(path.read_bytes()))
+            self.assertEqual(support.decode(self.folder / "packed"), support.decode(path))
 
     def test_missing_bytes(self):
         done = support.run("decode", support.capture("arm/pixel7-missing-aux.perf.data"), status=1)
