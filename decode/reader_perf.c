@@ -102,9 +102,6 @@ static int explain_emptiness(const struct input *input, struct error *err)
 				 "%s holds a hardware trace of type %u, and hwtrace decodes only "
 				 "Intel PT and CoreSight; read it with perf",
 				 input->path, input->sideband.auxtrace_type);
-	if (input->perf->damage)
-		return error_set(err, 0, "nothing in %s can be shown. %s Copy or record it again",
-				 input->path, input->perf->damage);
 	return error_set(
 		err, 0, "%s holds no trace, kernel events or samples; record with 'hwtrace record'",
 		input->path);
@@ -131,16 +128,18 @@ static int gather_edges(struct input *input, struct edges *edges, struct timelin
 static int read_perf(struct input *input, struct timeline *timeline, struct error *err)
 {
 	struct edges edges = { 0 };
+	int result = gather_edges(input, &edges, timeline, err);
 
-	if (gather_edges(input, &edges, timeline, err)) {
+	if (result)
 		edges_free(&edges);
-		return -1;
-	}
-	if (timeline_build(timeline, &edges, err))
-		return -1;
-	if (!timeline->tracks.count && !timeline->marks.count && !timeline->samples.count)
-		return explain_emptiness(input, err);
-	return 0;
+	else
+		result = timeline_build(timeline, &edges, err);
+	if (!result && !timeline->tracks.count && !timeline->marks.count &&
+	    !timeline->samples.count)
+		result = explain_emptiness(input, err);
+	if (result && input->perf->damage)
+		error_set(err, err->errnum, "%s. %s", err->message, input->perf->damage);
+	return result;
 }
 
 const struct reader reader_perf = {

@@ -25,8 +25,10 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(ARCHIVE)
 test: all $(CHOSEN_UNIT_TESTS) $(TEST_PROGRAMS)
 	HWTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only '$(ONLY)' $(CHOSEN_UNIT_TESTS)
 
+# A finding must not look like the status 1 that tests of bad input expect.
 test-sanitized:
-	HWTRACE_SANITIZED=1 $(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test
+	HWTRACE_SANITIZED=1 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+		$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test
 
 test-threads:
 	HWTRACE_SANITIZED=1 TSAN_OPTIONS=halt_on_error=1 \

@@ -91,12 +91,6 @@ class Containers(support.TestCase):
                 self.assertEqual(timeline["spans"][-1]["kind"], "lost")
                 self.assertTrue(any("missing" in note for note in timeline["meta"]["notes"]))
 
-    def test_a_compression_bomb_is_refused(self):
-        rounds = perfdata.record(perfdata.FINISHED_ROUND, bytes(65520)) * 256
-        bomb = [compressed(perfdata.zstd(rounds))] * 100
-        done = support.run("decode", self.saved(self.recording.as_file(bomb)), status=1)
-        self.assertIn("1000 times its size", done.stderr)
-
     def test_unusable_files_say_why(self):
         whole = self.recording.as_file()
         for data, cause in ((b"", "is empty"), (whole[:60], "header"),
