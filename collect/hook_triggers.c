@@ -145,12 +145,38 @@ static int record_calls(struct watches *watches, struct probe probe, const char 
 	return 0;
 }
 
+/*
+ * To switch faster, the kernel swaps the events of related tasks. It also keeps a probe only in the
+ * processes that its events were made for, so one task's exit can take the probe from another. From
+ * Linux 6.12, an inherited event that samples its count stops the swapping. Before that, the probe
+ * has to be kept in every process.
+ */
+static int keep_probe(struct events *events, struct probe probe, struct error *err)
+{
+	struct event_request pin = { .name = "pin",
+				     .attr = { .type = PERF_TYPE_SOFTWARE,
+					       .config = PERF_COUNT_SW_DUMMY,
+					       .sample_type = PERF_SAMPLE_READ },
+				     .route = ROUTE_NONE };
+	struct event_request everywhere = { .name = probe.entry,
+					    .route = ROUTE_NONE,
+					    .reach = REACH_MACHINE };
+
+	if (events_add(events, &pin, err))
+		return 0;
+	if (!tracepoint_add(events, everywhere, err))
+		return -1;
+	everywhere.name = probe.exit;
+	return !probe.exit || tracepoint_add(events, everywhere, err) ? 0 : -1;
+}
+
 static int place_probe(struct watches *watches, const char *name, bool with_exit,
 		       struct probe *probe, struct error *err)
 {
 	struct function_places places;
 	bool failed = function_find(watches->session, name, true, &places, err) ||
-		      probes_add(&watches->probes, &places, with_exit, probe, err);
+		      probes_add(&watches->probes, &places, with_exit, probe, err) ||
+		      keep_probe(&watches->session->events, *probe, err);
 
 	function_places_free(&places);
 	return failed ? -1 : record_calls(watches, *probe, name, err);

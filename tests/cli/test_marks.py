@@ -168,8 +168,8 @@ class Functions(RecordingCase):
         need_probes()
 
     def test_each_call_is_a_region_and_no_probe_stays(self):
-        self.record(*LIGHT, "--region", "nap", "--region", "descend", "--", "env", workload(),
-                    "fork", "nap=20", "descend=3")
+        self.record(*LIGHT, "--region", "nap", "--region", "descend", "--", "taskset", "-c",
+                    min(os.sched_getaffinity(0)), workload(), "fork", "nap=20", "descend=3")
         timeline = support.decode(self.out)
         naps = marks(timeline, "nap")
         self.assertEqual(len(naps), 101)
