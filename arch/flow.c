@@ -516,23 +516,6 @@ static inline uint32_t outcomes_from(uint32_t outcomes, uint32_t mask)
 	return mask ? (outcomes & (2 * mask - 1)) | 2 * mask : OUTCOMES_NONE;
 }
 
-static OUT_OF_LINE void follow_in_full(struct flow *flow, uint32_t outcomes)
-{
-	unsigned unguided = 0;
-
-	for (uint32_t mask = oldest_of(outcomes);
-	     mask && can_follow(flow, outcomes_from(outcomes, mask));) {
-		struct run run = graph_run(&flow->graph, flow->at.block,
-					   outcomes & mask ? TAKEN : NOT_TAKEN);
-
-		apply_run(flow, &run);
-		mask >>= run.took_outcome;
-		unguided = run.took_outcome ? 0 : unguided;
-		end_run(flow, run.end);
-		count_unguided(flow, &unguided);
-	}
-}
-
 /* The first outcome is dated if a stamp is due. Returns the number of anchors before that. */
 static ALWAYS_INLINE size_t anchor_first(struct flow *flow, const struct run *first)
 {
@@ -591,16 +574,43 @@ static ALWAYS_INLINE uint32_t follow_quickly(struct flow *flow, uint32_t outcome
 	return mask;
 }
 
+static OUT_OF_LINE uint32_t follow_again(struct flow *flow, uint32_t outcomes, uint32_t mask)
+{
+	return follow_quickly(flow, outcomes, mask);
+}
+
+/* A run takes the same path whether or not it was cached, so the cache cannot change events. */
+static OUT_OF_LINE void follow_in_full(struct flow *flow, uint32_t outcomes, uint32_t mask)
+{
+	for (unsigned unguided = 0;;) {
+		if (flow->state == POPPING)
+			end_run(flow, RUN_RETURN);
+		if (!mask || !can_follow(flow, outcomes_from(outcomes, mask)))
+			return;
+
+		struct run run = graph_run(&flow->graph, flow->at.block,
+					   outcomes & mask ? TAKEN : NOT_TAKEN);
+
+		if (run.effort != EFFORT_FULL && !flow->graph.listing) {
+			mask = follow_again(flow, outcomes, mask);
+			continue;
+		}
+		apply_run(flow, &run);
+		mask >>= run.took_outcome;
+		unguided = run.took_outcome ? 0 : unguided;
+		end_run(flow, run.end);
+		count_unguided(flow, &unguided);
+	}
+}
+
 void flow_outcomes(struct flow *flow, uint32_t outcomes)
 {
 	uint32_t mask = oldest_of(outcomes);
 
 	if (mask && flow->state == RUNNING && !flow->graph.listing)
 		mask = follow_quickly(flow, outcomes, mask);
-	if (flow->state == POPPING)
-		end_run(flow, RUN_RETURN);
-	if (mask)
-		follow_in_full(flow, outcomes_from(outcomes, mask));
+	if (mask || flow->state == POPPING)
+		follow_in_full(flow, outcomes, mask);
 }
 
 /* Runs on to the branch that needs a packet. */

@@ -180,30 +180,3 @@ bool elf_symbol_is_obsolete(const struct elf_symbols *symbols)
 	return gelf_getversym(symbols->versions, symbols->next - 1, &version) &&
 	       (version & VERSION_HIDDEN);
 }
-
-int elf_function_offset(const char *path, const char *name, uint64_t *offset, struct error *err)
-{
-	struct elf_symbols symbols = { .elf = elf_open(path, err) };
-	bool found = false, indirect = false;
-
-	if (!symbols.elf)
-		return -1;
-	while (elf_next_symbol(&symbols)) {
-		unsigned type = GELF_ST_TYPE(symbols.symbol.st_info);
-
-		if (strcmp(symbols.name, name) != 0 || (found && elf_symbol_is_obsolete(&symbols)))
-			continue;
-		indirect |= type == STT_GNU_IFUNC;
-		if (type == STT_FUNC)
-			found |= elf_offset_of(symbols.elf, symbols.symbol.st_value, offset);
-	}
-	elf_end(symbols.elf);
-	if (indirect)
-		return error_set(err, 0,
-				 "%s in %s is chosen at load time; name one of its variants", name,
-				 path);
-	if (!found)
-		return error_set(err, 0, "%s has no function %s; `nm` lists those that it has",
-				 path, name);
-	return 0;
-}

@@ -59,7 +59,4 @@ bool elf_next_symbol(struct elf_symbols *symbols);
 /* Whether that symbol is an older version, which programs that are linked today do not get. */
 bool elf_symbol_is_obsolete(const struct elf_symbols *symbols);
 
-/* The file offset of the function `name`, as a uprobe wants it. Returns 0 or -1. */
-int elf_function_offset(const char *path, const char *name, uint64_t *offset, struct error *err);
-
 #endif

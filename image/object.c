@@ -72,7 +72,8 @@ static void read_segments(struct object *object)
 								      segment.p_filesz) });
 	}
 	if (gelf_getehdr(object->elf, &header))
-		object->entry = header.e_entry;
+		object->entry =
+			header.e_entry - (header.e_machine == EM_ARM ? header.e_entry % 2 : 0);
 }
 
 /* MiniDebugInfo is a small ELF file of symbols, compressed into a section. */

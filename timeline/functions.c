@@ -11,20 +11,26 @@ struct tally {
 };
 
 struct tallies {
-	VEC(struct tally *) of_name;
+	VEC(struct tally *) by_key;
 };
+
+/* The kernel has a strlen of its own. */
+static size_t key_of(const struct call *call)
+{
+	return 2 * (size_t)call->name + !!(call->flags & CALL_KERNEL);
+}
 
 static struct tally *new_tally(struct tallies *tallies, const struct call *call)
 {
 	struct tally *tally = xcalloc(1, sizeof *tally);
 
-	while (tallies->of_name.count <= call->name)
-		VEC_PUSH(tallies->of_name, NULL);
+	while (tallies->by_key.count <= key_of(call))
+		VEC_PUSH(tallies->by_key, NULL);
 	tally->row = (struct function_row){ .name = call->name,
 					    .kernel = call->flags & CALL_KERNEL,
 					    .hole = call->flags & CALL_HOLE,
 					    .max = -1 };
-	return tallies->of_name.items[call->name] = tally;
+	return tallies->by_key.items[key_of(call)] = tally;
 }
 
 static void add_latency(struct tally *tally, const struct call *call)
@@ -54,8 +60,8 @@ static bool add_calls(void *context, const struct call *calls, size_t count)
 	struct tallies *tallies = context;
 
 	for (const struct call *call = calls; call < calls + count; call++) {
-		struct tally *tally = call->name < tallies->of_name.count
-					      ? tallies->of_name.items[call->name]
+		struct tally *tally = key_of(call) < tallies->by_key.count
+					      ? tallies->by_key.items[key_of(call)]
 					      : NULL;
 
 		if (!tally)
@@ -120,6 +126,8 @@ static int by_self_then_name(const void *left, const void *right, void *timeline
 
 	if (a->self != b->self)
 		return COMPARE(b->self, a->self);
+	if (a->name == b->name)
+		return COMPARE(a->kernel, b->kernel);
 	return strcmp(timeline_name(timeline, a->name), timeline_name(timeline, b->name));
 }
 
@@ -134,11 +142,11 @@ int function_stats_of(struct function_stats *stats, const struct timeline *timel
 	int result = (provider->calls_by_thread ? provider->calls_by_thread : provider->calls)(
 		provider, selection, add_calls, &tallies, &stats->totals, err);
 
-	VEC_EACH(tally, tallies.of_name) {
+	VEC_EACH(tally, tallies.by_key) {
 		if (*tally)
 			VEC_PUSH(stats->rows, finish_tally(*tally));
 	}
-	VEC_FREE(tallies.of_name);
+	VEC_FREE(tallies.by_key);
 	if (stats->rows.count)
 		qsort_r(stats->rows.items, stats->rows.count, sizeof *stats->rows.items,
 			by_self_then_name, (void *)timeline);

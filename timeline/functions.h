@@ -4,7 +4,7 @@
 
 #include "timeline/calls.h"
 
-/* The selected calls of one name. */
+/* The selected calls of one name, in the kernel or outside it. */
 struct function_row {
 	name_id name;
 	bool kernel, hole;

@@ -47,14 +47,16 @@ void frames_grow(struct call_output *out, struct stack *stack)
 	VEC_RESERVE(stack->frames, 1);
 }
 
-bool frames_have(const struct stack *stack, name_id name)
+bool frames_have(const struct stack *stack, name_id function, unsigned flags)
 {
 	enum { LONGEST_CYCLE = 256 };
 	size_t lowest = stack->frames.count - MIN(stack->frames.count, LONGEST_CYCLE);
 
 	for (size_t at = stack->frames.count; at-- > lowest;) {
-		if (stack->frames.items[at].name == name)
-			return true;
+		const struct frame *frame = &stack->frames.items[at];
+
+		if (frame->name == function)
+			return !((frame->flags ^ flags) & CALL_KERNEL);
 	}
 	return false;
 }

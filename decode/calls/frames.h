@@ -71,7 +71,8 @@ static inline struct frame *top_frame(const struct stack *stack)
 /* Makes room for a frame. Past MAX_DEPTH, it cuts them all. */
 void frames_grow(struct call_output *out, struct stack *stack);
 
-bool frames_have(const struct stack *stack, name_id name);
+/* Whether a call of `function` is open, not too far out. */
+bool frames_have(const struct stack *stack, name_id function, unsigned flags);
 
 /* Gives the top frame the marks that its role calls for. */
 void frame_take_role(struct stack *stack);
@@ -83,7 +84,7 @@ static inline struct frame *frame_open(struct call_output *out, struct stack *st
 	if (stack->frames.count == stack->frames.capacity)
 		frames_grow(out, stack);
 	flags |= (function.flags & FLOW_CALL_FLAGS) | (out->early ? CALL_CUT : 0);
-	if (stack->open[function.name % NAME_BUCKETS]++ && frames_have(stack, function.name))
+	if (stack->open[function.name % NAME_BUCKETS]++ && frames_have(stack, function.name, flags))
 		flags |= CALL_RECURSIVE;
 	stack->frames.items[stack->frames.count++] =
 		(struct frame){ .ts = stack->now,

@@ -1,0 +1,4 @@
+# debuginfod's library is loaded only where the user has named a server.
+DEBIAN_OPTIONAL += libdebuginfod1
+
+BENCH_PROGRAMS += $(BUILD)/bench/calls_windows
