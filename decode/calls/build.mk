@@ -2,3 +2,7 @@
 DEBIAN_OPTIONAL += libdebuginfod1
 
 BENCH_PROGRAMS += $(BUILD)/bench/calls_windows
+
+$(BUILD)/bench/calls_windows: $(BUILD)/obj/bench/calls_windows.o $(BUILD)/libhwtrace.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LINK_LIBS)
