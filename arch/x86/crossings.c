@@ -280,7 +280,7 @@ void ipt_on_tip(struct ipt_scanner *scanner, uint64_t address)
 		if (!scanner->fup)
 			ipt_recover_outcomes(scanner);
 	} else {
-		ipt_address_add(&scanner->piece->visited, address);
+		ipt_address_add(&scanner->visited, address);
 		ipt_set_mode(scanner, IPT_MODE_KERNEL);
 		if (scanner->fup)
 			interrupt_in_kernel(scanner, address);

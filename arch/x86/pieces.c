@@ -90,7 +90,7 @@ static int compare_orphans(const void *a, const void *b)
 static bool may_adopt(const struct ipt_piece *piece, const struct ipt_orphan *orphans, size_t count)
 {
 	for (size_t i = 0; i < count && orphans[i].ts <= piece->last_ts; i++) {
-		if (ipt_address_maybe_in(&piece->visited, orphans[i].address))
+		if (!piece->visited || ipt_address_maybe_in(piece->visited, orphans[i].address))
 			return true;
 	}
 	return false;

@@ -308,7 +308,7 @@ static void skip_packets(struct ipt_scanner *scanner, uint64_t position)
 				 .in_kernel = scanner->mode == IPT_MODE_KERNEL,
 				 .stop_at_mtc = clock->mtc_mask != 0xff,
 				 .watched = &scanner->watched,
-				 .visited = &scanner->piece->visited,
+				 .visited = &scanner->visited,
 				 .last_ip = scanner->last_ip,
 				 .last_mtc = clock->last_mtc };
 
@@ -382,6 +382,8 @@ void ipt_piece_clear(struct ipt_piece *piece)
 	VEC_FREE(piece->frequencies);
 	VEC_FREE(piece->markers);
 	VEC_FREE(piece->orphans);
+	free(piece->visited);
+	piece->visited = NULL;
 }
 
 void ipt_scan(struct ipt_piece *piece, const struct ipt_scan_plan *plan, struct ipt_code *code,
@@ -415,5 +417,9 @@ void ipt_scan(struct ipt_piece *piece, const struct ipt_scan_plan *plan, struct 
 	piece->last_ts = scanner.clock.set ? ipt_now(&scanner) : MAX_TIME;
 	if (status != IPT_READ_OK)
 		ipt_close_track(&scanner);
+	if (piece->end - piece->begin > sizeof scanner.visited) {
+		piece->visited = xmalloc(sizeof scanner.visited);
+		*piece->visited = scanner.visited;
+	}
 	progress_add(piece->end - piece->begin);
 }

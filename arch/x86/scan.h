@@ -37,7 +37,7 @@ struct ipt_piece {
 	VEC(struct frequency) frequencies;
 	VEC(struct marker) markers;
 	VEC(struct ipt_orphan) orphans;
-	struct ipt_address_set visited; /* The targets of TIPs in the kernel. */
+	struct ipt_address_set *visited; /* By TIPs in the kernel; NULL in a small piece. */
 	int64_t last_ts;
 };
 

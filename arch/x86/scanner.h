@@ -53,6 +53,8 @@ struct ipt_scanner {
 	unsigned suspended_count;
 	struct ipt_address_set watched; /* The plan's, and the pending addresses. */
 
+	struct ipt_address_set visited;
+
 	/* What is shown. */
 	bool silent, finished; /* The piece before, or the one after, speaks for these packets. */
 	bool timed, in_gap, paused, off_cpu;

@@ -24,12 +24,13 @@ static inline uint64_t below_lowest(uint64_t bits)
 	return (bits & (0 - bits)) - 1;
 }
 
-/* Follows the TIPs at the offsets in `tips`. Returns the bit of one to stop at, or 0. */
+/* Follows the stripe's TIPs that are in `tips`. Returns the bit of one to stop at, or 0. */
 static inline uint64_t follow_tips(const struct ipt_skip *skip, uint64_t *last_ip,
-				   const uint8_t *at, uint64_t tips)
+				   const struct ipt_stripe *stripe, const uint8_t *at,
+				   uint64_t tips)
 {
 	for (; tips; tips &= tips - 1) {
-		const uint8_t *tip = at + __builtin_ctzll(tips);
+		const uint8_t *tip = at + stripe->offsets[__builtin_ctzll(tips)];
 		enum ipt_form form = tip[0] >> 5;
 		uint64_t bits = load_u64(tip + 1) & ipt_address_mask(form);
 		uint64_t ip = ipt_address(*last_ip, form, bits);
@@ -57,19 +58,19 @@ static inline unsigned pass_stripe(const struct ipt_skip *skip, struct progress 
 	if (skip->stop_at_mtc)
 		stops |= stripe->mtcs;
 	if (skip->in_kernel)
-		stops |= follow_tips(skip, &progress->last_ip, at,
+		stops |= follow_tips(skip, &progress->last_ip, stripe, at,
 				     stripe->tips & below_lowest(stops));
 
 	/* No stripe holds a whole round of the counter, so its last MTC tells of them all. */
 	uint64_t mtcs = stripe->mtcs & below_lowest(stops);
 
 	if (mtcs) {
-		const uint8_t *latest = at + 63 - __builtin_clzll(mtcs);
+		const uint8_t *latest = at + stripe->offsets[63 - __builtin_clzll(mtcs)];
 
 		progress->periods += (uint8_t)(latest[1] - progress->mtc[1]);
 		progress->mtc = latest;
 	}
-	return stops ? (unsigned)__builtin_ctzll(stops) : IPT_STRIPE_SIZE;
+	return stops ? stripe->offsets[__builtin_ctzll(stops)] : IPT_STRIPE_SIZE;
 }
 
 static const uint8_t *pass_stripes(const struct ipt_skip *skip, struct progress *progress,

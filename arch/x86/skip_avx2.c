@@ -102,7 +102,7 @@ VECTOR_CODE static inline __m256i find_rare(const struct window *window)
 	return _mm256_or_si256(_mm256_xor_si256(is_known, window->with_payload), cyc_4);
 }
 
-VECTOR_CODE static inline void add_half(struct ipt_stripe *stripe, const uint8_t *at,
+VECTOR_CODE static inline void add_half(struct ipt_stripe *restrict stripe, const uint8_t *at,
 					__m128i *entry, unsigned shift)
 {
 	struct window window = read_window(at, entry);
@@ -123,13 +123,14 @@ VECTOR_CODE static size_t mark(struct ipt_stripe *stripes, size_t count, const u
 	size_t done = 0;
 
 	for (bool stop = false; !stop && done < count; at += IPT_STRIPE_SIZE) {
-		struct ipt_stripe stripe = { 0 };
+		struct ipt_stripe *stripe = &stripes[done++];
 
 		__builtin_prefetch(at + IPT_PREFETCH_DISTANCE);
-		add_half(&stripe, at, &entry, 0);
-		add_half(&stripe, at + STEP, &entry, STEP);
-		stripes[done++] = stripe;
-		stop = ipt_stripe_stops(&stripe, in_kernel);
+		stripe->mtcs = stripe->tips = stripe->high_tips = stripe->rare = 0;
+		add_half(stripe, at, &entry, 0);
+		add_half(stripe, at + STEP, &entry, STEP);
+		memcpy(stripe->offsets, ipt_every_offset, sizeof stripe->offsets);
+		stop = ipt_stripe_stops(stripe, in_kernel);
 	}
 	*first = (unsigned)_mm_extract_epi8(entry, 0) - BIAS;
 	return done;
@@ -146,8 +147,7 @@ VECTOR_CODE static inline __m256i add_field(__m256i sums, __m256i bytes, __m256i
 
 VECTOR_CODE void ipt_add_up_avx2(struct ipt_skip *skip, const uint8_t *at, const uint8_t *end)
 {
-	const __m256i offsets = _mm256_setr_epi64x(0x0706050403020100, 0x0f0e0d0c0b0a0908,
-						   0x1716151413121110, 0x1f1e1d1c1b1a1918);
+	const __m256i offsets = load(ipt_every_offset);
 	__m128i entry = _mm_set1_epi8(BIAS);
 	__m256i sums = _mm256_setzero_si256();
 

@@ -6,8 +6,16 @@
 
 enum { IPT_STRIPE_SIZE = 64, IPT_PREFETCH_DISTANCE = 1024 };
 
-/* Where packets begin in 64 bytes. Past the first rare packet, the bits mean nothing. */
+static const uint8_t ipt_every_offset[IPT_STRIPE_SIZE] = {
+	0,  1,	2,  3,	4,  5,	6,  7,	8,  9,	10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+	22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43,
+	44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63,
+};
+
+/* The packets that begin in 64 bytes, a bit for each, in order. Past a rare one, bits mean nothing.
+ */
 struct ipt_stripe {
+	uint8_t offsets[IPT_STRIPE_SIZE]; /* By bit. */
 	uint64_t mtcs, tips;
 	uint64_t high_tips; /* Those that give an address in the upper half. */
 	uint64_t rare;	    /* All but short TNTs, PADs, CYCs of up to 3 bytes, and the above. */
