@@ -126,18 +126,16 @@ static uint64_t take_address(struct ipt_scanner *scanner, const struct ipt_packe
 
 static void on_fup(struct ipt_scanner *scanner, uint64_t address)
 {
-	if (scanner->in_psb) {
-		scanner->fup = address;
-	} else if (scanner->mode == IPT_MODE_UNKNOWN && !scanner->in_guest &&
-		   !(scanner->fup_is_spoken_for && scanner->settings->filtered)) {
-		/* It says where the trace goes on after an overflow. */
-		if (address && scanner->settings->branches)
-			ipt_set_mode(scanner,
-				     ipt_is_kernel(address) ? IPT_MODE_KERNEL : IPT_MODE_USER);
-	} else if (!scanner->fup_is_spoken_for) {
-		scanner->fup = address;
-	}
+	bool spoken_for = scanner->fup_is_spoken_for && !scanner->in_psb;
+	/* After an overflow, any FUP says where the trace goes on. */
+	bool gives_place = scanner->mode == IPT_MODE_UNKNOWN && !scanner->in_psb &&
+			   !scanner->in_guest && !(spoken_for && scanner->settings->filtered);
+
 	scanner->fup_is_spoken_for = false;
+	if (gives_place && address && scanner->settings->branches)
+		ipt_set_mode(scanner, ipt_is_kernel(address) ? IPT_MODE_KERNEL : IPT_MODE_USER);
+	else if (!gives_place && !spoken_for)
+		scanner->fup = address;
 }
 
 static void on_branch(struct ipt_scanner *scanner, const struct ipt_packet *packet)

@@ -56,7 +56,7 @@ static inline int64_t ipt_steps_now(const struct ipt_steps *steps)
 }
 
 /* As flow_ops.plan. */
-int ipt_plan_pieces(void *trace, const struct timeline *timeline, struct flow_plan *plan,
+int ipt_plan_pieces(void *decoder, const struct timeline *timeline, struct flow_plan *plan,
 		    struct error *err);
 
 #endif

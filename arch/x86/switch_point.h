@@ -15,7 +15,7 @@ struct ipt_switch_search {
 };
 
 /* For struct switch_finder, with a struct ipt_switch_search. */
-void ipt_find_switch(const void *search, int32_t cpu, int64_t earliest, int64_t latest,
+void ipt_find_switch(const void *context, int32_t cpu, int64_t earliest, int64_t latest,
 		     int64_t *ts);
 
 #endif

@@ -30,7 +30,8 @@ static inline const struct ipt_sync_point *ipt_sync_points(const struct timeline
 }
 
 /* The boundary pass, as in struct trace_decoder. */
-int ipt_scan_trace(void *trace, struct edges *edges, struct timeline *timeline, struct error *err);
+int ipt_scan_trace(void *decoder, struct edges *edges, struct timeline *timeline,
+		   struct error *err);
 
 extern const struct flow_ops ipt_flow;
 

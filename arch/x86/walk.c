@@ -190,6 +190,11 @@ static inline void take_direct(struct ipt_walk *walk)
 	arrive(walk, successor(walk, block, true));
 }
 
+static inline bool holds(const struct ipt_code_block *block, uint64_t address)
+{
+	return address - block->start < block->end - block->start;
+}
+
 /*
  * Follows direct branches to a block that needs a packet, or to one that holds `address` or
  * branches to it directly. Returns that block, or NULL if the walk has ended.
@@ -201,8 +206,7 @@ static inline struct ipt_code_block *run_to(struct ipt_walk *walk, uint64_t addr
 
 		if (block->branch == X86_UNREADABLE || steps == MAX_SILENT_BRANCHES)
 			ipt_walk_stop(walk);
-		else if (block->branch > X86_CALL ||
-			 address - block->start < block->end - block->start ||
+		else if (block->branch > X86_CALL || holds(block, address) ||
 			 block->target == address)
 			break;
 		else
@@ -312,14 +316,10 @@ void ipt_walk_reach(struct ipt_walk *walk, uint64_t address)
 
 	if (!block)
 		return;
-	if (walk->outcome_count)
+	if (walk->outcome_count || (!holds(block, address) && block->branch > X86_CALL))
 		contradict(walk);
-	else if (address - block->start < block->end - block->start)
-		return;
-	else if (block->branch <= X86_CALL)
+	else if (!holds(block, address))
 		take_direct(walk);
-	else
-		contradict(walk);
 }
 
 uint64_t ipt_walk_to_exit(struct ipt_walk *walk, const struct ipt_range *ranges, size_t count)
