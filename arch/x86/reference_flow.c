@@ -10,12 +10,16 @@
 /* Room for the PSB+ with which the next piece begins. */
 enum { PSB_PLUS_SIZE = 256 };
 
+/* More instructions than this without a packet are an endless loop, as only wrong code can give. */
+enum { MOST_UNGUIDED = 1 << 16 };
+
 struct lockstep {
 	struct ipt_steps *steps;
 	struct flow *flow;
 	struct ipt_step next;	/* Read, and not yet taken. */
 	unsigned outcomes_left; /* Of the TNT that was taken last. */
-	bool in_branch;		/* The flow has not yet heard where the last instruction led. */
+	unsigned unguided;
+	bool in_branch; /* The flow has not yet heard where the last instruction led. */
 };
 
 static void read_ahead(struct lockstep *walk)
@@ -30,6 +34,7 @@ static bool take(struct lockstep *walk, enum ipt_step_type type)
 {
 	if (walk->next.type != type)
 		return false;
+	walk->unguided = 0;
 	if (type == IPT_STEP_OUTCOMES)
 		walk->outcomes_left = walk->next.count;
 	ipt_report_step(walk->steps, (struct ipt_step){ IPT_STEP_NONE }, walk->flow);
@@ -175,7 +180,7 @@ static void follow(struct lockstep *walk, struct pt_insn_decoder *decoder)
 {
 	int status = pt_insn_sync_set(decoder, 0);
 
-	while (status >= 0) {
+	for (walk->unguided = 0; status >= 0 && walk->unguided < MOST_UNGUIDED; walk->unguided++) {
 		struct pt_insn instruction = { 0 };
 		struct pt_event event;
 

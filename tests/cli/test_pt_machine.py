@@ -166,3 +166,10 @@ class Engines(MachineTest):
                 command = "decode", "--format", "insns", path
                 self.assertEqual(self.reference(*command).count("\n"),
                                  support.run(*command).stdout.count("\n"))
+
+    def test_code_that_loops_for_ever_stops_no_engine(self):
+        machine = Machine(9, steps=300, scope="kernel")
+        machine.code[machine.labels["entry_SYSCALL_64"] + 1] = "jmp", 5, "entry_SYSCALL_64", None
+        path = self.save(machine)
+        self.assertIn("does not fit", support.run("report", "--calls", path).stderr)
+        self.assertIn("entry_SYSCALL_64", self.reference("report", "--calls", path))
