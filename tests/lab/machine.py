@@ -146,7 +146,7 @@ class Machine:
         ground_truth.write_sites(self.arch.name, folder)
 
     def boot_and_save(self, folder: Path) -> None:
-        answers = {
+        answers: dict[str, list[tuple[str, object]]] = {
             "BOOTED": [("qmp_capabilities", {}), ("stop", {}),
                        ("migrate-set-parameters", {"max-bandwidth": 1 << 40}),
                        ("migrate-set-capabilities",
