@@ -12,9 +12,9 @@ import support
 class Install(support.TestCase):
     def make(self, *args):
         environment = {key: value for key, value in os.environ.items() if "MAKE" not in key}
-        done = subprocess.run(["make", "-s", f"BUILD={os.path.relpath(support.BUILD, support.ROOT)}",
-                               *args], cwd=support.ROOT, env=environment, capture_output=True,
-                              text=True)
+        build = os.path.relpath(support.BUILD, support.ROOT)
+        done = subprocess.run(["make", "-s", f"BUILD={build}", *args], cwd=support.ROOT,
+                              env=environment, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
 
     def installed(self):
