@@ -8,7 +8,7 @@ examples: $(BUILD)/examples/server
 # Not with CFLAGS: under a sanitizer it would show the sanitizer's faults and system calls.
 $(BUILD)/examples/server: examples/server.c include/hwtrace.h
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -Wall -Wextra $(WERROR) -pthread -Iinclude -o $@ $<
+	$(CC) -O2 -g -Wall -Wextra $(WERROR) -pthread -o $@ $<
 
 BENCH_PROGRAMS += $(BUILD)/bench/event_loads
 

@@ -20,7 +20,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "hwtrace.h"
+#include "../include/hwtrace.h"
 
 /* So that each shows in a trace of calls, and can be named to --region and --trigger. */
 #define FUNCTION __attribute__((noinline))

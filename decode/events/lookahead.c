@@ -3,6 +3,9 @@
 /* About a tenth of a second of a busy machine, in 14 MiB. */
 enum { WINDOW = 1 << 17 };
 
+/* A step's place among all that were ever held, from 1. 0 is none. */
+typedef size_t step_ref;
+
 struct step {
 	struct kernel_event event;
 	enum resume resume;
@@ -11,9 +14,9 @@ struct step {
 
 struct thread_view {
 	int32_t tid;
-	uint32_t era;		      /* In which its state was last known. */
-	struct step *arrival, *fault; /* Held steps that wait for this thread's next events. */
-	bool seen_in_kernel;	      /* Since `arrival`. */
+	uint32_t era;		 /* In which its state was last known. */
+	step_ref arrival, fault; /* Held steps that wait for this thread's next events. */
+	bool seen_in_kernel;	 /* Since `arrival`. */
 };
 
 struct track_view {
@@ -23,8 +26,9 @@ struct track_view {
 
 struct lookahead {
 	struct lookahead_sink sink;
-	struct step *steps;
-	size_t first, count;
+	struct step *steps; /* A ring, whose capacity is a power of two. */
+	size_t capacity, count;
+	step_ref first;
 	struct idmap thread_of, track_of;
 	VEC(void *) owned;
 	uint64_t recent_key;
@@ -39,7 +43,7 @@ struct lookahead *lookahead_new(struct lookahead_sink sink)
 	struct lookahead *lookahead = xcalloc(1, sizeof *lookahead);
 
 	lookahead->sink = sink;
-	lookahead->steps = xreallocarray(NULL, WINDOW, sizeof *lookahead->steps);
+	lookahead->first = 1;
 	lookahead->era = 1;
 	return lookahead;
 }
@@ -77,13 +81,30 @@ static struct track_view *track_view(struct lookahead *lookahead, const struct k
 	return lookahead->recent_track;
 }
 
-static void settle_arrival(struct thread_view *thread, enum resume resume)
+static struct step *step_at(const struct lookahead *lookahead, step_ref step)
 {
-	if (!thread->arrival)
-		return;
-	thread->arrival->resume = resume;
-	thread->arrival->undecided = false;
-	thread->arrival = NULL;
+	return &lookahead->steps[step & (lookahead->capacity - 1)];
+}
+
+/* Returns NULL if there is nothing to decide. */
+static struct step *decide(const struct lookahead *lookahead, step_ref *waiting)
+{
+	if (!*waiting)
+		return NULL;
+	struct step *step = step_at(lookahead, *waiting);
+
+	step->undecided = false;
+	*waiting = 0;
+	return step;
+}
+
+static void settle_arrival(struct lookahead *lookahead, struct thread_view *thread,
+			   enum resume resume)
+{
+	struct step *step = decide(lookahead, &thread->arrival);
+
+	if (step)
+		step->resume = resume;
 }
 
 /* Without system call events, a user thread's time in the kernel counts as its own. */
@@ -94,45 +115,60 @@ static void settle_arrival_without_proof(struct lookahead *lookahead, struct thr
 	bool in_kernel = (thread->seen_in_kernel && lookahead->sees_every_syscall) ||
 			 lookahead->sink.is_kernel_thread(lookahead->sink.context, thread->tid);
 
-	settle_arrival(thread, in_kernel ? RESUME_KERNEL : RESUME_USER);
+	settle_arrival(lookahead, thread, in_kernel ? RESUME_KERNEL : RESUME_USER);
 }
 
-static void settle_fault(struct thread_view *thread, unsigned flags)
+static void settle_fault(struct lookahead *lookahead, struct thread_view *thread, unsigned flags)
 {
-	if (!thread->fault)
-		return;
-	thread->fault->event.flags |= flags;
-	thread->fault->undecided = false;
-	thread->fault = NULL;
+	struct step *step = decide(lookahead, &thread->fault);
+
+	if (step)
+		step->event.flags |= flags;
 }
 
 static void give_out_first(struct lookahead *lookahead)
 {
-	struct step *step = &lookahead->steps[lookahead->first];
+	struct step *step = step_at(lookahead, lookahead->first);
 
 	if (step->undecided && step->event.type == EVENT_FAULT_BEGIN)
-		settle_fault(thread_view(lookahead, step->event.tid), 0);
+		settle_fault(lookahead, thread_view(lookahead, step->event.tid), 0);
 	else if (step->undecided)
 		settle_arrival_without_proof(lookahead, thread_view(lookahead, step->event.tid));
 	lookahead->sink.take(lookahead->sink.context, &step->event, step->resume);
-	/* Starting over when empty keeps most of the window untouched. */
-	lookahead->first = --lookahead->count ? (lookahead->first + 1) % WINDOW : 0;
+	lookahead->first++;
+	lookahead->count--;
 }
 
-static struct step *hold(struct lookahead *lookahead, const struct kernel_event *event)
+static void make_room(struct lookahead *lookahead)
 {
-	if (lookahead->count == WINDOW)
+	if (lookahead->capacity == WINDOW) {
 		give_out_first(lookahead);
-	struct step *step = &lookahead->steps[(lookahead->first + lookahead->count++) % WINDOW];
+		return;
+	}
+	size_t capacity = MAX(2 * lookahead->capacity, 64);
+	struct step *steps = xreallocarray(NULL, capacity, sizeof *steps);
 
-	*step = (struct step){ .event = *event };
+	for (step_ref step = lookahead->first; step < lookahead->first + lookahead->count; step++)
+		steps[step & (capacity - 1)] = *step_at(lookahead, step);
+	free(lookahead->steps);
+	lookahead->steps = steps;
+	lookahead->capacity = capacity;
+}
+
+static step_ref hold(struct lookahead *lookahead, const struct kernel_event *event, bool undecided)
+{
+	if (lookahead->count == lookahead->capacity)
+		make_room(lookahead);
+	step_ref step = lookahead->first + lookahead->count++;
+
+	*step_at(lookahead, step) = (struct step){ .event = *event, .undecided = undecided };
 	return step;
 }
 
 static void pass_on(struct lookahead *lookahead, const struct kernel_event *event)
 {
 	if (lookahead->count)
-		hold(lookahead, event);
+		hold(lookahead, event, false);
 	else
 		lookahead->sink.take(lookahead->sink.context, event, RESUME_NONE);
 }
@@ -148,15 +184,16 @@ static void arrive(struct lookahead *lookahead, struct track_view *track,
 		return;
 	thread->era = lookahead->era;
 	settle_arrival_without_proof(lookahead, thread);
-	settle_fault(thread, 0);
+	settle_fault(lookahead, thread, 0);
 	if (event_comes_from_user(event))
 		return;
-	thread->arrival = hold(lookahead, &(struct kernel_event){ .ts = event->ts,
-								  .type = EVENT_PRESENT,
-								  .cpu = event->cpu,
-								  .tid = tid,
-								  .number = -1 });
-	thread->arrival->undecided = true;
+	thread->arrival = hold(lookahead,
+			       &(struct kernel_event){ .ts = event->ts,
+						       .type = EVENT_PRESENT,
+						       .cpu = event->cpu,
+						       .tid = tid,
+						       .number = -1 },
+			       true);
 	thread->seen_in_kernel = false;
 }
 
@@ -168,7 +205,7 @@ static void note_switch_out(struct lookahead *lookahead, struct thread_view *thr
 	thread->era = lookahead->lost_tracks ? 0 : lookahead->era;
 	if (reason == OFF_EXITED) {
 		settle_arrival_without_proof(lookahead, thread);
-		settle_fault(thread, EVENT_ENDLESS);
+		settle_fault(lookahead, thread, EVENT_ENDLESS);
 		thread->era = 0;
 	}
 }
@@ -180,29 +217,31 @@ static void learn(struct lookahead *lookahead, struct thread_view *thread,
 	switch (event->type) {
 	case EVENT_SYSCALL_ENTER:
 		lookahead->sees_every_syscall |= !event->name;
-		settle_arrival(thread, RESUME_USER);
-		settle_fault(thread, EVENT_ENDLESS);
+		settle_arrival(lookahead, thread, RESUME_USER);
+		settle_fault(lookahead, thread, EVENT_ENDLESS);
 		break;
 	case EVENT_SYSCALL_EXIT:
 		if (thread->arrival) {
-			thread->arrival->event.name = event->name;
-			thread->arrival->event.number = event->number;
-			thread->arrival->event.flags = event->flags & EVENT_COMPAT;
+			struct kernel_event *arrival = &step_at(lookahead, thread->arrival)->event;
+
+			arrival->name = event->name;
+			arrival->number = event->number;
+			arrival->flags = event->flags & EVENT_COMPAT;
 		}
-		settle_arrival(thread, RESUME_KERNEL);
-		settle_fault(thread, EVENT_ENDLESS);
+		settle_arrival(lookahead, thread, RESUME_KERNEL);
+		settle_fault(lookahead, thread, EVENT_ENDLESS);
 		break;
 	case EVENT_FAULT_BEGIN:
 		if (event_comes_from_user(event))
-			settle_arrival(thread, RESUME_USER);
+			settle_arrival(lookahead, thread, RESUME_USER);
 		thread->seen_in_kernel = true;
-		settle_fault(thread, EVENT_ENDLESS);
+		settle_fault(lookahead, thread, EVENT_ENDLESS);
 		break;
 	case EVENT_FAULT_END:
-		settle_fault(thread, 0);
+		settle_fault(lookahead, thread, 0);
 		break;
 	case EVENT_SIGNAL:
-		settle_fault(thread, EVENT_ENDLESS);
+		settle_fault(lookahead, thread, EVENT_ENDLESS);
 		break;
 	case EVENT_SWITCH:
 		note_switch_out(lookahead, thread, event->reason);
@@ -218,7 +257,7 @@ static void set_lost(struct lookahead *lookahead, struct track_view *track, bool
 		return;
 	if (track->thread) {
 		settle_arrival_without_proof(lookahead, track->thread);
-		settle_fault(track->thread, 0);
+		settle_fault(lookahead, track->thread, 0);
 	}
 	track->thread = NULL;
 	track->lost = lost;
@@ -236,13 +275,10 @@ static void add_on_track(struct lookahead *lookahead, const struct kernel_event 
 	if (track->thread && event->tid != TID_NONE)
 		learn(lookahead, track->thread, event);
 
-	if (event->type == EVENT_FAULT_BEGIN && !(event->flags & EVENT_ENDLESS) &&
-	    event->tid >= 0) {
-		track->thread->fault = hold(lookahead, event);
-		track->thread->fault->undecided = true;
-	} else {
+	if (event->type == EVENT_FAULT_BEGIN && !(event->flags & EVENT_ENDLESS) && event->tid >= 0)
+		track->thread->fault = hold(lookahead, event, true);
+	else
 		pass_on(lookahead, event);
-	}
 	if (event->type == EVENT_SWITCH)
 		arrive(lookahead, track, event, event->other);
 }
@@ -257,7 +293,7 @@ void lookahead_add(struct lookahead *lookahead, const struct kernel_event *event
 	} else {
 		pass_on(lookahead, event);
 	}
-	while (lookahead->count && !lookahead->steps[lookahead->first].undecided)
+	while (lookahead->count && !step_at(lookahead, lookahead->first)->undecided)
 		give_out_first(lookahead);
 }
 

@@ -1,6 +1,7 @@
 #include "decode/events/tracing_data.h"
 
 #include <event-parse.h>
+#include <regex.h>
 
 #include "base/memory.h"
 
@@ -9,8 +10,18 @@
 /* libtraceevent keeps its events in a sorted array, so the time to add them is quadratic. */
 enum { MAX_FORMATS = 1 << 14, MAX_FORMAT_SIZE = 1 << 16 };
 
+/* libtraceevent trusts its input, and leaks memory where that is malformed. */
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define TYPE WORD "( " WORD "| \\*(const)?|\\[])*"
+#define FIELD                                                                                      \
+	"\tfield:" TYPE " " WORD "(\\[([0-9]{0,4}|" WORD                                           \
+	")])?;\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};\tsigned:[01];\n"
+#define WELL_FORMED                                                                                \
+	"^name: " WORD "\nID: [0-9]{1,9}\nformat:\n(" FIELD ")+\n(" FIELD ")*\nprint fmt: \"\"\n$"
+
 struct tracing_data {
 	struct tep_handle *tep;
+	regex_t well_formed;
 };
 
 static const struct tep_event *event_of(const struct tracepoint_format *format)
@@ -27,27 +38,29 @@ static struct bytes take_string(struct cursor *cursor)
 }
 
 /* Only the fields matter here. The recipe for printing is by far the slowest part to parse. */
-static void parse_format(struct tep_handle *tep, const char *system, struct bytes text)
+static void parse_format(struct tracing_data *data, const char *system, struct bytes text)
 {
 	static const char recipe[] = "\nprint fmt:";
 	const uint8_t *end =
 		text.size ? memmem(text.data, text.size, recipe, strlen(recipe)) : NULL;
 
-	if (!end || end - text.data > MAX_FORMAT_SIZE || tep_get_events_count(tep) >= MAX_FORMATS)
+	if (!end || end - text.data > MAX_FORMAT_SIZE ||
+	    tep_get_events_count(data->tep) >= MAX_FORMATS)
 		return;
 	char *fields = xasprintf("%.*s%s \"\"\n", (int)(end - text.data), text.data, recipe);
 
-	tep_parse_event(tep, fields, strlen(fields), system);
+	if (!regexec(&data->well_formed, fields, 0, NULL, 0))
+		tep_parse_event(data->tep, fields, strlen(fields), system);
 	free(fields);
 }
 
-static void parse_system(struct tep_handle *tep, struct cursor *cursor, struct bytes name)
+static void parse_system(struct tracing_data *data, struct cursor *cursor, struct bytes name)
 {
 	char *system =
 		xasprintf("%.*s", (int)MIN(name.size, 255), name.size ? (char *)name.data : "");
 
 	for (uint32_t left = take_u32(cursor); left && !cursor->overrun; left--)
-		parse_format(tep, system, take_bytes(cursor, take_u64(cursor)));
+		parse_format(data, system, take_bytes(cursor, take_u64(cursor)));
 	free(system);
 }
 
@@ -58,6 +71,8 @@ struct tracing_data *tracing_data_parse(struct bytes contents)
 
 	tep_set_loglevel(TEP_LOG_NONE);
 	data->tep = allocated(tep_alloc());
+	if (regcomp(&data->well_formed, WELL_FORMED, REG_EXTENDED | REG_NOSUB))
+		allocated(NULL);
 	if (!bytes_start_with(contents, TRACING_MAGIC))
 		return data;
 	take_bytes(&cursor, strlen(TRACING_MAGIC));
@@ -69,14 +84,15 @@ struct tracing_data *tracing_data_parse(struct bytes contents)
 		take_string(&cursor);
 		take_bytes(&cursor, take_u64(&cursor));
 	}
-	parse_system(data->tep, &cursor, (struct bytes){ (const uint8_t *)"ftrace", 6 });
+	parse_system(data, &cursor, (struct bytes){ (const uint8_t *)"ftrace", 6 });
 	for (uint32_t left = take_u32(&cursor); left && !cursor.overrun; left--)
-		parse_system(data->tep, &cursor, take_string(&cursor));
+		parse_system(data, &cursor, take_string(&cursor));
 	return data;
 }
 
 void tracing_data_free(struct tracing_data *data)
 {
+	regfree(&data->well_formed);
 	tep_free(data->tep);
 	free(data);
 }

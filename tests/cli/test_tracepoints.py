@@ -14,7 +14,7 @@ FIELDS = {
     "raw_syscalls:sys_exit": [("long id", 8), ("long ret", 8)],
     "syscalls:sys_enter_newuname": [("int __syscall_nr", 4), ("void * name", 8)],
     "syscalls:sys_exit_newuname": [("int __syscall_nr", 4), ("long ret", 8)],
-    "sched:sched_switch": [("char prev_comm[16]", 16), ("long prev_state", 8),
+    "sched:sched_switch": [("char prev_comm[TASK_COMM_LEN]", 16), ("long prev_state", 8),
                            ("char next_comm[16]", 16), ("pid_t next_pid", 4)],
     "sched:sched_waking": [("pid_t pid", 4)],
     "sched:sched_wakeup": [("pid_t pid", 4)],
