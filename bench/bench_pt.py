@@ -26,9 +26,9 @@ def beside_perf() -> None:
     capture = measure.lab_capture("x86", "mixed")
     perf = perf_cost(capture)
     report: measure.Command = [measure.HWTRACE, "report", "-j1", capture / "perf.data"]
-    for what, options, target in (("boundaries", [], 50),
-                                  ("calls", ["--calls", f"--symfs={capture}/symfs"], 8)):
-        ours = measure.cost_of([*report, *options])
+    calls: measure.Command = [*report, "--calls", "--symfs", capture / "symfs"]
+    for what, command, target in ("boundaries", report, 50), ("calls", calls, 8):
+        ours = measure.cost_of(command)
         measure.show(f"PT {what} of mixed, beside perf", perf.cpu_s / ours.cpu_s, "times faster",
                      at_least=target, detail=f"{ours.cpu_s:.3f} s of CPU; perf {perf.cpu_s:.2f} s")
 
