@@ -32,7 +32,7 @@ static ocsd_err_t add_decoder(dcd_tree_handle_t tree, const struct etm_unit *uni
 void __lsan_disable(void) __attribute__((weak));
 void __lsan_enable(void) __attribute__((weak));
 
-/* OpenCSD never frees the 32 bytes in which it wraps this callback, and gives no way to. */
+/* OpenCSD before 1.4.1 never frees the 32 bytes in which it wraps this callback. */
 static ocsd_err_t set_element_reader(dcd_tree_handle_t tree,
 				     const struct etm_opencsd_client *client)
 {

@@ -4,7 +4,7 @@
  */
 #include <pthread.h>
 
-#include "arch/arm64/opencsd.h"
+#include "arch/arm64/guard.h"
 #include "arch/arm64/walk.h"
 
 enum { FEED_SIZE = 4096 };
@@ -19,6 +19,7 @@ struct reader {
 	struct etm_packet held;
 	uint64_t held_offset;
 	bool needs_target;
+	bool after_range; /* No packet has given an address since. */
 };
 
 static void tell(struct reader *reader, struct etm_packet packet)
@@ -46,6 +47,7 @@ static void read_packet(const void *context, ocsd_datapath_op_t operation, ocsd_
 	if (operation != OCSD_OP_DATA)
 		return;
 	reader->held = etm_opencsd_packet(walk->unit, from);
+	reader->after_range &= reader->held.type != ETM_PACKET_ADDRESS;
 	reader->held_offset = index;
 	reader->has_held = true;
 	if (reader->held.type != ETM_PACKET_ADDRESS || !walk->has_exception)
@@ -82,7 +84,7 @@ static void arrive(struct reader *reader, uint64_t address, bool has_code)
 	} else if (etm_walk_has_position(walk) && (reader->needs_target || !has_code)) {
 		flow_target(walk->flow, address);
 	}
-	reader->needs_target = false;
+	reader->needs_target = reader->after_range = false;
 }
 
 static void read_range(struct reader *reader, const ocsd_generic_trace_elem *range)
@@ -101,6 +103,7 @@ static void read_range(struct reader *reader, const ocsd_generic_trace_elem *ran
 					       .count = range->num_instr_range,
 					       .branch = branch_of(range) });
 	walk->address = range->en_addr;
+	reader->after_range = !reader->has_held;
 }
 
 static void read_context(struct reader *reader, const ocsd_pe_context *from)
@@ -181,7 +184,8 @@ static ocsd_datapath_resp_t read_element(const void *context, ocsd_trc_index_t i
 	}
 	if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE)
 		read_range(reader, element);
-	else if (element->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC && !reader->has_held)
+	else if (element->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC &&
+		 (reader->after_range || !reader->by_packets))
 		arrive(reader, element->st_addr, false);
 	else if (element->elem_type == OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH)
 		flow_lost(walk->flow);
@@ -204,19 +208,24 @@ static void feed(struct reader *reader, dcd_tree_handle_t tree)
 {
 	struct etm_walk *walk = reader->walk;
 	struct bytes packets = { walk->stream.bytes.items, walk->stream.bytes.count };
+	struct etm_guard guard;
 
+	etm_guard_open(&guard, walk->unit);
 	for (size_t at = walk->begin; at < packets.size && walk->state != ETM_WALK_DONE;) {
 		struct bytes part = bytes_slice(packets, at, FEED_SIZE);
-		size_t used = etm_opencsd_feed(tree, at, part);
+		size_t safe = etm_guard_check(&guard, at, part);
+		size_t used = etm_opencsd_feed(tree, at, bytes_slice(part, 0, safe));
 
 		if (used < part.size) {
 			tell(reader, (struct etm_packet){ .type = ETM_PACKET_BAD });
 			etm_opencsd_restart(tree);
+			etm_guard_restart(&guard);
 			used++;
 		}
 		at += used;
 	}
 	etm_opencsd_restart(tree);
+	etm_guard_close(&guard);
 }
 
 void etm_walk_reference(struct etm_walk *walk)

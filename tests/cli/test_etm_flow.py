@@ -167,6 +167,16 @@ class Programs(support.TestCase):
         program.trace_stack = []
         self.assertEqual(addresses(self.save(program.run(1000))), program.executed)
 
+    def test_damaged_speculation_costs_only_the_way_to_the_next_sync_point(self):
+        code = struct.pack("<3I", NOP, 0x17ffffff, NOP)
+        commit, mispredict = b"\x2d\x01", b"\x30"
+        for damage in b"\x06\x05" + commit, b"\xf7" + b"\x90" * 40 + mispredict:
+            unit = cs.Unit(ete=True, speculation=8).sync().trace_on(cs.USER, 0, 7, 5).put(damage)
+            unit.sync().trace_on(cs.USER, 0, 7, 9).atoms().put(commit)
+            folder = cs.save_snapshot(self.folder, cs.snapshot_files(
+                [unit], unit.take(), {cs.USER: code}, "source_data"))
+            self.assertEqual(addresses(folder), [cs.USER, cs.USER + 4])
+
     def test_aarch32_goes_to_the_reference_engine_by_itself(self):
         unit = cs.Unit().sync().put(4).address(0x8000, 0, 7, wide=False).stamp(5).atoms("EE")
         code = struct.pack("<4I", 0xe320f000, 0xea000000, 0xe320f000, 0xeafffffb)  # NOP, B, NOP, B
@@ -183,6 +193,9 @@ class Captures(support.TestCase):
 
     def test_all_instructions_of_a_compiler(self):
         self.assertEqual(self.report(support.capture("arm/a53-cc1"))["instructions"], 7_581_461)
+
+    def test_both_engines_leave_the_same_holes_for_missing_code(self):
+        self.assertEqual(self.report(support.capture("arm/juno-uname"))["instructions"], 0)
 
     def test_etmv3_and_ptm(self):
         rows = listing(support.capture("arm/tc2-etmv3-ptm"))
