@@ -106,6 +106,17 @@ static void read_range(struct reader *reader, const ocsd_generic_trace_elem *ran
 	reader->after_range = !reader->has_held;
 }
 
+/* An atom came for code that is missing. */
+static void read_hole(struct reader *reader, uint64_t address)
+{
+	enum { ONE_TAKEN_BRANCH = 3 };
+
+	if (reader->after_range || !reader->by_packets)
+		arrive(reader, address, false);
+	if (etm_walk_has_position(reader->walk))
+		flow_outcomes(reader->walk->flow, ONE_TAKEN_BRANCH);
+}
+
 static void read_context(struct reader *reader, const ocsd_pe_context *from)
 {
 	const struct etm_unit *unit = reader->walk->unit;
@@ -184,9 +195,8 @@ static ocsd_datapath_resp_t read_element(const void *context, ocsd_trc_index_t i
 	}
 	if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE)
 		read_range(reader, element);
-	else if (element->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC &&
-		 (reader->after_range || !reader->by_packets))
-		arrive(reader, element->st_addr, false);
+	else if (element->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC && !reader->has_held)
+		read_hole(reader, element->st_addr);
 	else if (element->elem_type == OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH)
 		flow_lost(walk->flow);
 	return OCSD_RESP_CONT;
