@@ -357,9 +357,9 @@ static int end(void *state, struct recording *recording, struct error *err)
 	struct marks *marks = state;
 
 	(void)recording, (void)err;
+	marks->session->lost_records += marks->records.lost;
 	if (marks->records.lost)
-		log_note("%s marks were lost; try a larger --buffer-size",
-			 count_text(marks->records.lost).text);
+		log_note("%s marks were lost", count_text(marks->records.lost).text);
 	if (marks->file >= 0)
 		close(marks->file);
 	marks->file = -1;
