@@ -28,32 +28,39 @@ static void open_nameless(struct area *area)
 	area->path = xasprintf("/proc/%d/fd/%d", getpid(), area->fd);
 }
 
+/* The folder stays open, since the way to it through /proc closes when the process ends. */
+static void create_in(struct area *area, int pid, const char *folder)
+{
+	char *path = xasprintf("/proc/%d/root%s", pid, folder);
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char *file = xasprintf("/proc/self/fd/%d/hwtrace-marks-XXXXXX", fd);
+
+	area->fd = fd < 0 ? -1 : mkostemp(file, O_CLOEXEC);
+	if (area->fd >= 0) {
+		area->folder = fd;
+		area->path = xasprintf("%s%s", folder, strrchr(file, '/'));
+	} else if (fd >= 0) {
+		close(fd);
+	}
+	free(file);
+	free(path);
+}
+
 /* The file lies in the process's own view of the world, which may be a container's. */
 static void open_beside(struct area *area, int pid)
 {
 	static const char *const folders[] = { "/dev/shm", "/tmp", "/data/local/tmp" };
-	char *root = xasprintf("/proc/%d/root", pid);
 	char *process = xasprintf("/proc/%d", pid);
 	struct stat owner;
 
-	for (size_t i = 0; i < COUNT_OF(folders) && area->fd < 0; i++) {
-		char *file = xasprintf("%s%s/hwtrace-marks-XXXXXX", root, folders[i]);
-
-		area->fd = mkostemp(file, O_CLOEXEC);
-		if (area->fd >= 0) {
-			area->file = file;
-			area->path = xstrdup(file + strlen(root));
-		} else {
-			free(file);
-		}
-	}
+	for (size_t i = 0; i < COUNT_OF(folders) && area->fd < 0; i++)
+		create_in(area, pid, folders[i]);
 	if (area->fd >= 0 && pid != getpid() && !stat(process, &owner) &&
 	    owner.st_uid != geteuid() && fchown(area->fd, owner.st_uid, (gid_t)-1)) {
 		close(area->fd);
 		area->fd = -1;
 	}
 	free(process);
-	free(root);
 }
 
 /* The first and last ids on the NSpid line of a thread's status; false if there is only one. */
@@ -143,8 +150,8 @@ static int map_area(struct area *area)
 	size_t size = area_size(settings);
 
 	/* A file system may be too small for it, and must say so now and not by SIGBUS. */
-	if (area->fd < 0 || (area->file ? fallocate(area->fd, 0, 0, (off_t)size)
-					: ftruncate(area->fd, (off_t)size)))
+	if (area->fd < 0 || (area->folder >= 0 ? fallocate(area->fd, 0, 0, (off_t)size)
+					       : ftruncate(area->fd, (off_t)size)))
 		return -1;
 	/* Making the pages here spares the program most of the cost of mapping them. */
 	void *shared =
@@ -168,7 +175,7 @@ struct area *area_create(const struct area_settings *settings, int pid, struct e
 	struct area *area = xcalloc(1, sizeof *area);
 
 	area->settings = *settings;
-	area->fd = -1;
+	area->fd = area->folder = -1;
 	if (!pid && prctl(PR_GET_DUMPABLE) == 1)
 		open_nameless(area);
 	else
@@ -187,10 +194,11 @@ struct area *area_create(const struct area_settings *settings, int pid, struct e
 
 void area_hide(struct area *area)
 {
-	if (area->file)
-		unlink(area->file);
-	free(area->file);
-	area->file = NULL;
+	if (area->folder < 0)
+		return;
+	unlinkat(area->folder, strrchr(area->path, '/') + 1, 0);
+	close(area->folder);
+	area->folder = -1;
 }
 
 void area_close(struct area *area)

@@ -34,7 +34,7 @@ struct area {
 	/* The rest is private. */
 	struct area_settings settings;
 	int fd;
-	char *file; /* To remove; or NULL. */
+	int folder; /* Where its file is, until that is removed; or -1. */
 	uint64_t tails[HWTRACE_LANES_];
 	uint32_t saved_names;
 	struct idmap outer_tid;

@@ -55,7 +55,7 @@ def need_source(source):
 
 def need_root():
     need_source("soft")
-    if os.geteuid() != 0:
+    if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode:
         raise unittest.SkipTest("this needs root")
 
 

@@ -156,6 +156,19 @@ class Marks(RecordingCase):
         for timeline, request, _ in self.attach_twice():
             self.check_everything(timeline, request)
 
+    def test_a_program_that_ends_without_a_mark_leaves_no_file(self):
+        need_root()
+        private = 'mount -t tmpfs none /dev/shm && exec "$@"'
+        server = self.spawn("unshare", "-m", "sh", "-c", private, "sh", workload(), "pause")
+        self.await_pause(server)
+        folder = os.open(f"/proc/{server.pid}/root/dev/shm", os.O_RDONLY)
+        self.addCleanup(os.close, folder)
+        recorder = self.start(*LIGHT, "-p", server.pid)
+        self.assertEqual(len(os.listdir(folder)), 1)
+        self.resume(server)
+        self.finish(recorder)
+        self.assertEqual(os.listdir(folder), [])
+
     def test_a_program_in_its_own_pid_namespace_gets_our_thread_ids(self):
         need_root()
         for timeline, _, pid in self.attach_twice("unshare", "--pid", "--kill-child"):
