@@ -25,11 +25,16 @@ struct position {
 	uint64_t bias;
 };
 
+struct pending_return {
+	struct landing landing;
+	uint64_t bias;
+};
+
 struct open_branch {
 	enum branch kind;
 	struct function from;
-	uint64_t next;		  /* The address after it; 0 if unknown. */
-	struct position returned; /* The same for a call; else no block. */
+	uint64_t next;			/* The address after it; 0 if unknown. */
+	struct pending_return returned; /* The same for a call; else no block. */
 	bool interrupt;
 };
 
@@ -52,7 +57,7 @@ struct flow {
 
 	/* A ring. Entries up to `stale` were made in another space; those up to `floor` are gone.
 	 */
-	struct position returns[RETURN_SLOTS];
+	struct pending_return returns[RETURN_SLOTS];
 	int32_t top, stale, floor;
 
 	struct open_branch branch;
@@ -83,11 +88,6 @@ static inline void emit(struct flow *flow, struct flow_effect effect, uint64_t a
 {
 	VEC_PUSH(flow->out.events, (struct flow_event){ (short_address)address, flow->instructions,
 							effect, (int64_t)flow->out.anchors.count });
-}
-
-static struct flow_effect effect_in(struct function function, enum flow_kind kind)
-{
-	return (struct flow_effect){ function.name, function.role, function.flags, kind };
 }
 
 static inline void anchor(struct flow *flow)
@@ -266,7 +266,7 @@ static void locate_again(struct flow *flow)
 	struct flow_effect *effect = &VEC_LAST(flow->out.events).effect;
 
 	move_to(flow, locate(flow, address));
-	*effect = effect_in(block_at(flow, flow->at)->function, effect->kind);
+	*effect = flow_effect_in(block_at(flow, flow->at)->function, effect->kind);
 }
 
 void flow_stamp(struct flow *flow, int64_t ts, uint64_t cycles)
@@ -283,7 +283,7 @@ static void mismatch(struct flow *flow)
 	struct function hole = { object_hole(block->object, block->address, true),
 				 .flags = CALL_HOLE | (block->function.flags & CALL_KERNEL) };
 
-	emit(flow, effect_in(hole, FLOW_HOLE), address_of(flow, flow->at));
+	emit(flow, flow_effect_in(hole, FLOW_HOLE), address_of(flow, flow->at));
 	go_blind(flow, hole);
 }
 
@@ -298,8 +298,8 @@ static inline void open_branch(struct flow *flow, bool taken)
 					     .next = block->address + block->size + flow->at.bias };
 	if (branch_is_call(flow->branch.kind))
 		flow->branch.returned =
-			(struct position){ graph_next(&flow->graph, flow->at.block, false),
-					   flow->at.bias };
+			(struct pending_return){ graph_landing(&flow->graph, flow->at.block),
+						 flow->at.bias };
 }
 
 static struct flow_effect effect_of_interrupt(struct flow *flow, struct position to)
@@ -308,7 +308,7 @@ static struct flow_effect effect_of_interrupt(struct flow *flow, struct position
 
 	if (block_at(flow, to)->function.flags & CALL_HOLE &&
 	    block_at(flow, to)->function.name == from.name)
-		return effect_in(from, FLOW_NOTHING);
+		return flow_effect_in(from, FLOW_NOTHING);
 	return graph_effect(&flow->graph, flow->branch.kind, from, to.block, false);
 }
 
@@ -321,7 +321,7 @@ static inline void close_branch(struct flow *flow, struct position to)
 					    : graph_effect(&flow->graph, branch->kind, branch->from,
 							   to.block, address == branch->next);
 
-	if (branch->returned.block)
+	if (branch->returned.landing.block)
 		flow->returns[(uint32_t)++flow->top % RETURN_SLOTS] = branch->returned;
 	if (effect.kind != FLOW_NOTHING)
 		emit(flow, effect,
@@ -337,7 +337,8 @@ static inline void close_branch(struct flow *flow, struct position to)
 
 static struct position pop_return(struct flow *flow)
 {
-	struct position position = flow->returns[(uint32_t)flow->top-- % RETURN_SLOTS];
+	const struct pending_return *top = &flow->returns[(uint32_t)flow->top-- % RETURN_SLOTS];
+	struct position position = { top->landing.block, top->bias };
 	bool stale = flow->top < flow->stale;
 
 	flow->stale = MIN(flow->stale, flow->top);
@@ -358,7 +359,7 @@ static void close_by_return_stack(struct flow *flow)
 	struct function hole = { names_intern(flow->source.timeline->names, "[unknown caller]"),
 				 .flags = CALL_HOLE | (flow->branch.from.flags & CALL_KERNEL) };
 
-	emit(flow, effect_in(hole, FLOW_RETURN), 0);
+	emit(flow, flow_effect_in(hole, FLOW_RETURN), 0);
 	go_blind(flow, hole);
 }
 
@@ -366,7 +367,7 @@ static void list_range(struct flow *flow, struct flow_event *event, uint64_t bia
 {
 	const struct block *block = &flow->graph.blocks.items[event->effect.name];
 
-	event->effect = effect_in(block->function, FLOW_RANGE);
+	event->effect = flow_effect_in(block->function, FLOW_RANGE);
 	event->effect.name = (name_id)flow->out.ranges.count;
 	VEC_PUSH(flow->out.ranges, (struct flow_listed){ block->object, block->address, bias,
 							 block->isa, (uint32_t)event->ts });
@@ -397,7 +398,7 @@ static ALWAYS_INLINE struct flow_event *apply_steps(struct flow *flow, const str
 		event->ts = (int64_t)anchor;
 		event += step->visible;
 		flow->returns[(uint32_t)(top + 1) % RETURN_SLOTS] =
-			(struct position){ step->pushed, bias };
+			(struct pending_return){ step->pushed, bias };
 		top += step->stack_change;
 	} while (++step < end);
 	flow->top = top;
@@ -423,28 +424,32 @@ static inline void apply_run(struct flow *flow, const struct run *run)
 		anchor_if_due(flow);
 }
 
-static inline struct position return_position(const struct flow *flow)
-{
-	return flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
-}
-
 /* Where the return stack says that an ordinary return goes; NULL if it takes a closer look. */
-static inline const struct landing *plain_landing(const struct flow *flow, uint8_t mode)
+static inline const struct pending_return *plain_return(const struct flow *flow, uint8_t mode)
 {
-	const struct landing *landing = &flow->graph.landings.items[return_position(flow).block];
+	const struct pending_return *top = &flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
 
-	if (flow->top > flow->stale && (landing->effect.flags & (CALL_HOLE | CALL_KERNEL)) == mode)
-		return landing;
+	if (flow->top > flow->stale &&
+	    (top->landing.effect.flags & (CALL_HOLE | CALL_KERNEL)) == mode)
+		return top;
 	return NULL;
 }
 
-static inline struct flow_event take_plain_return(struct flow *flow, const struct landing *landing,
-						  uint32_t instructions, size_t anchor)
+static inline short_address return_address(const struct pending_return *to)
 {
-	flow->at = return_position(flow);
+	return to->landing.address + (short_address)to->bias;
+}
+
+static inline void take_plain_return(struct flow *flow, const struct pending_return *to,
+				     struct flow_event *event, uint32_t instructions, size_t anchor)
+{
+	event->address = return_address(to);
+	event->instructions = instructions;
+	/* An assignment goes field by field, since the flags were just read. */
+	memcpy(&event->effect, &to->landing.effect, sizeof event->effect);
+	event->ts = (int64_t)anchor;
+	flow->at = (struct position){ to->landing.block, to->bias };
 	flow->top--;
-	return (struct flow_event){ landing->address + (short_address)flow->at.bias, instructions,
-				    landing->effect, (int64_t)anchor };
 }
 
 /* Anything but the expected target needs the branch spelled out. */
@@ -546,28 +551,34 @@ static ALWAYS_INLINE uint32_t follow_quickly(struct flow *flow, uint32_t outcome
 	struct flow_event *first = &flow->out.events.items[flow->out.events.count], *event = first;
 	size_t anchor = anchor_first(flow, run), later_anchor = flow->out.anchors.count;
 	uint32_t instructions = flow->instructions;
-	const struct landing *landing;
+	const struct pending_return *back;
 
 	for (; mask; anchor = later_anchor, run = &runs[2 * block + !!(outcomes & mask)]) {
-		if (run->effort != EFFORT_NONE) {
-			if (run->effort == EFFORT_FULL)
-				break;
-			if (run->step_count)
-				event = apply_steps(flow, run, event, instructions, anchor);
+		for (; run->effort == EFFORT_NONE; anchor = later_anchor) {
+			instructions += run->instructions;
+			block = run->to;
+			if (!(mask >>= 1))
+				goto done;
+			run = &runs[2 * block + !!(outcomes & mask)];
 		}
+		if (run->effort == EFFORT_FULL)
+			break;
+		if (run->step_count)
+			event = apply_steps(flow, run, event, instructions, anchor);
 		instructions += run->instructions;
 		block = run->to;
 		mask >>= 1;
 		if (run->effort != EFFORT_RETURN)
 			continue;
-		if (run->end == RUN_AWAIT || !(landing = plain_landing(flow, run->mode))) {
+		if (run->end == RUN_AWAIT || !(back = plain_return(flow, run->mode))) {
 			flow->state = run->end == RUN_AWAIT ? RETURNING : POPPING;
 			flow->mode = run->mode;
 			break;
 		}
-		*event++ = take_plain_return(flow, landing, instructions, anchor);
-		block = flow->at.block;
+		block = back->landing.block;
+		take_plain_return(flow, back, event++, instructions, anchor);
 	}
+done:
 	flow->at.block = (block_ref)block;
 	flow->instructions = instructions;
 	flow->out.events.count += (size_t)(event - first);
@@ -661,7 +672,7 @@ static void appear(struct flow *flow, uint64_t address, enum flow_kind kind)
 		return;
 	}
 	if (kind != FLOW_FOUND || function.name != flow->hole.name)
-		emit(flow, effect_in(function, kind), address);
+		emit(flow, flow_effect_in(function, kind), address);
 	move_to(flow, to);
 }
 
@@ -705,13 +716,13 @@ static OUT_OF_LINE void take_any_target(struct flow *flow, uint64_t address)
 
 void flow_target(struct flow *flow, uint64_t address)
 {
-	const struct landing *landing;
+	const struct pending_return *back;
 
-	if (flow->state == RETURNING && (landing = plain_landing(flow, flow->mode)) &&
-	    landing->address + (short_address)return_position(flow).bias ==
-		    (short_address)address) {
-		VEC_PUSH(flow->out.events, take_plain_return(flow, landing, flow->instructions,
-							     flow->out.anchors.count));
+	if (flow->state == RETURNING && (back = plain_return(flow, flow->mode)) &&
+	    return_address(back) == (short_address)address) {
+		VEC_RESERVE(flow->out.events, 1);
+		take_plain_return(flow, back, &flow->out.events.items[flow->out.events.count++],
+				  flow->instructions, flow->out.anchors.count);
 		flow->state = RUNNING;
 		anchor_if_due(flow);
 	} else {

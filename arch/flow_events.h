@@ -36,6 +36,11 @@ struct flow_effect {
 	uint8_t role, flags, kind;
 };
 
+static inline struct flow_effect flow_effect_in(struct function function, enum flow_kind kind)
+{
+	return (struct flow_effect){ function.name, function.role, function.flags, kind };
+}
+
 /* The low half of an address. That is enough to match a return with its call. */
 typedef uint32_t short_address;
 
@@ -90,9 +95,15 @@ void flow_events_free(struct flow_events *events);
 static inline int64_t flow_time_before(const struct flow_anchor *anchor, uint32_t ahead)
 {
 	uint32_t all = anchor->instructions - anchor[-1].instructions;
-	int64_t from = time_clamp(anchor[-1].ts), to = time_clamp(anchor->ts);
+	uint64_t span = (uint64_t)anchor->ts - (uint64_t)anchor[-1].ts;
 
-	return to - (int64_t)((double)(to - from) * ((double)MIN(ahead, all) / MAX(all, 1)));
+	ahead = MIN(ahead, all);
+	all += !all;
+	if ((span | all) <= UINT16_MAX)
+		span = (uint32_t)span * ahead / all;
+	else
+		span = span > MAX_TIME ? 0 : (uint64_t)((double)span * ((double)ahead / all));
+	return time_clamp((int64_t)((uint64_t)anchor->ts - span));
 }
 
 #endif

@@ -5,12 +5,7 @@ enum { MOST_BLOCKS = 1 << 21, MOST_STEPS = 1 << 23 };
 
 static void add_block(struct graph *graph, struct block block)
 {
-	struct function function = block.function;
-
 	VEC_PUSH(graph->blocks, block);
-	VEC_PUSH(graph->landings,
-		 (struct landing){ (short_address)block.address,
-				   { function.name, function.role, function.flags, FLOW_RETURN } });
 	VEC_PUSH(graph->runs, (struct run){ 0 });
 	VEC_PUSH(graph->runs, (struct run){ 0 });
 	VEC_PUSH(graph->advances, (struct run){ 0 });
@@ -26,7 +21,6 @@ void graph_free(struct graph *graph)
 {
 	VEC_FREE(graph->blocks);
 	idmap_free(&graph->block_of);
-	VEC_FREE(graph->landings);
 	VEC_FREE(graph->runs);
 	VEC_FREE(graph->advances);
 	VEC_FREE(graph->steps);
@@ -128,6 +122,15 @@ block_ref graph_next(struct graph *graph, block_ref ref, bool taken)
 	return next;
 }
 
+struct landing graph_landing(struct graph *graph, block_ref call)
+{
+	block_ref next = graph_next(graph, call, false);
+	const struct block *block = &graph->blocks.items[next];
+
+	return (struct landing){ next, (short_address)block->address,
+				 flow_effect_in(block->function, FLOW_RETURN) };
+}
+
 /* ---- What a branch means ---- */
 
 static enum flow_kind kind_of(enum branch branch, struct function from, struct function to,
@@ -174,9 +177,8 @@ struct flow_effect graph_effect(struct graph *graph, enum branch branch, struct 
 				block_ref to, bool to_next)
 {
 	struct block *block = &graph->blocks.items[to];
-	struct flow_effect effect = { block->function.name, block->function.role,
-				      block->function.flags,
-				      kind_of(branch, from, block->function, to_next) };
+	struct flow_effect effect =
+		flow_effect_in(block->function, kind_of(branch, from, block->function, to_next));
 
 	if (effect.flags & FUNCTION_UNKNOWN && effect.kind != FLOW_RETURN &&
 	    effect.kind != FLOW_LEAVE && effect.kind != FLOW_NOTHING) {
@@ -232,8 +234,8 @@ static enum run_end go_to(struct runner *runner, enum branch branch, block_ref t
 	/* Intel PT leaves a call to the next instruction off its return stack. */
 	if (branch == BRANCH_CALL && (target != next || graph->ops->every_branch_has_outcome)) {
 		step.stack_change = 1;
-		step.pushed = graph_next(graph, runner->run.to, false);
-		runner->calls[runner->call_count++] = step.pushed;
+		step.pushed = graph_landing(graph, runner->run.to);
+		runner->calls[runner->call_count++] = step.pushed.block;
 	} else if (branch == BRANCH_RETURN) {
 		step.stack_change = -1;
 		runner->call_count--;

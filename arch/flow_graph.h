@@ -31,8 +31,9 @@ struct block {
 	name_id address_name; /* For an unknown function; 0 until first needed. */
 };
 
-/* What a return to a block needs of it. */
+/* Where a call returns, with all that the return's event needs. */
 struct landing {
+	block_ref block;
 	short_address address;
 	struct flow_effect effect;
 };
@@ -41,7 +42,7 @@ struct landing {
 struct step {
 	short_address address;
 	struct flow_effect effect;
-	block_ref pushed;
+	struct landing pushed;
 	uint16_t instructions;
 	int8_t stack_change;
 	bool visible;
@@ -88,9 +89,8 @@ struct graph {
 	VEC(struct block) blocks;
 	struct idmap block_of;
 	/* The tables that a walk reads all the time are apart, and small. */
-	VEC(struct landing) landings; /* One for each block. */
-	VEC(struct run) runs;	      /* Two for each block: not taken, and taken. */
-	VEC(struct run) advances;     /* One for each block, with no outcome. */
+	VEC(struct run) runs;	  /* Two for each block: not taken, and taken. */
+	VEC(struct run) advances; /* One for each block, with no outcome. */
 	VEC(struct step) steps;
 };
 
@@ -105,6 +105,7 @@ bool graph_is_full(const struct graph *graph);
 block_ref graph_block(struct graph *graph, struct object *object, uint64_t address, unsigned isa,
 		      bool in_kernel);
 block_ref graph_next(struct graph *graph, block_ref block, bool taken);
+struct landing graph_landing(struct graph *graph, block_ref call);
 struct run graph_run(struct graph *graph, block_ref from, enum outcome outcome);
 
 /*

@@ -1,18 +1,31 @@
 #include "timeline/functions.h"
 
+#include "base/idmap.h"
 #include "timeline/stats.h"
 
-/* Each power of two is cut into 64 buckets, and its counts are allocated on first use. */
-enum { BUCKET_BITS = 6, BUCKETS = 1 << BUCKET_BITS, OCTAVES = 64 - BUCKET_BITS };
+/*
+ * Each power of two is cut into 64 buckets, allocated on first use. A bucket is one byte, so that
+ * the histograms stay in the CPU's cache, and its overflow goes to `carries`.
+ */
+enum { BUCKET_BITS = 6, BUCKETS = 1 << BUCKET_BITS, OCTAVES = 64 - BUCKET_BITS, CACHE_LINE = 64 };
 
 struct tally {
-	struct function_row row;
-	uint64_t *octaves[OCTAVES];
+	_Alignas(CACHE_LINE) uint64_t count;
+	uint64_t total, self; /* They wrap. */
+	int64_t max;
+	uint8_t *octaves[OCTAVES];
+	struct idmap carries;
+	struct function_row row; /* The rest of it. */
 };
 
 struct tallies {
 	VEC(struct tally *) by_key;
 };
+
+static void *new_lines(size_t size)
+{
+	return memset(allocated(aligned_alloc(CACHE_LINE, size)), 0, size);
+}
 
 /* The kernel has a strlen of its own. */
 static size_t key_of(const struct call *call)
@@ -22,14 +35,14 @@ static size_t key_of(const struct call *call)
 
 static struct tally *new_tally(struct tallies *tallies, const struct call *call)
 {
-	struct tally *tally = xcalloc(1, sizeof *tally);
+	struct tally *tally = new_lines(sizeof *tally);
 
 	while (tallies->by_key.count <= key_of(call))
 		VEC_PUSH(tallies->by_key, NULL);
 	tally->row = (struct function_row){ .name = call->name,
 					    .kernel = call->flags & CALL_KERNEL,
-					    .hole = call->flags & CALL_HOLE,
-					    .max = -1 };
+					    .hole = call->flags & CALL_HOLE };
+	tally->max = -1;
 	return tallies->by_key.items[key_of(call)] = tally;
 }
 
@@ -38,21 +51,18 @@ static void add_latency(struct tally *tally, const struct call *call)
 	uint64_t dur = (uint64_t)MAX(call->dur, 0);
 	unsigned shift = 63 - BUCKET_BITS - (unsigned)__builtin_clzll(dur | BUCKETS);
 	uint64_t bucket = (dur >> shift) + (uint64_t)shift * BUCKETS;
-	uint64_t **octave = &tally->octaves[bucket / BUCKETS];
+	uint8_t **octave = &tally->octaves[bucket / BUCKETS];
 
 	if (!*octave)
-		*octave = xcalloc(BUCKETS, sizeof **octave);
-	(*octave)[bucket % BUCKETS]++;
-	if (call->dur > tally->row.max) {
-		tally->row.max = call->dur;
+		*octave = new_lines(BUCKETS);
+	if (!++(*octave)[bucket % BUCKETS])
+		idmap_put(&tally->carries, bucket,
+			  idmap_get(&tally->carries, bucket) + UINT8_MAX + 1);
+	if (call->dur > tally->max) {
+		tally->max = call->dur;
 		tally->row.max_ts = call->ts;
 		tally->row.max_tid = call->tid;
 	}
-}
-
-static int64_t wrapping_sum(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
 static bool add_calls(void *context, const struct call *calls, size_t count)
@@ -66,12 +76,11 @@ static bool add_calls(void *context, const struct call *calls, size_t count)
 
 		if (!tally)
 			tally = new_tally(tallies, call);
-		tally->row.self = wrapping_sum(tally->row.self, call->self);
-		tally->row.total = wrapping_sum(tally->row.total,
-						call->flags & CALL_RECURSIVE ? 0 : call->dur);
+		tally->self += (uint64_t)call->self;
+		tally->total += call->flags & CALL_RECURSIVE ? 0 : (uint64_t)call->dur;
 		if (call->flags & CALL_RESUMED)
 			continue;
-		tally->row.count++;
+		tally->count++;
 		if (call->flags & CALL_CUT)
 			tally->row.cut++;
 		else
@@ -90,7 +99,7 @@ static int64_t middle_of_bucket(unsigned octave, unsigned bucket)
 
 static int64_t percentile(const struct tally *tally, unsigned percent)
 {
-	uint64_t whole = tally->row.count - tally->row.cut, seen = 0;
+	uint64_t whole = tally->count - tally->row.cut, seen = 0;
 
 	if (!whole)
 		return 0;
@@ -99,12 +108,13 @@ static int64_t percentile(const struct tally *tally, unsigned percent)
 
 	for (unsigned octave = 0; rank + 1 < whole && octave < OCTAVES; octave++) {
 		for (unsigned bucket = 0; tally->octaves[octave] && bucket < BUCKETS; bucket++) {
-			seen += tally->octaves[octave][bucket];
+			seen += tally->octaves[octave][bucket] +
+				idmap_get(&tally->carries, octave * BUCKETS + bucket);
 			if (seen > rank)
-				return MIN(middle_of_bucket(octave, bucket), tally->row.max);
+				return MIN(middle_of_bucket(octave, bucket), tally->max);
 		}
 	}
-	return tally->row.max;
+	return tally->max;
 }
 
 static struct function_row finish_tally(struct tally *tally)
@@ -113,7 +123,11 @@ static struct function_row finish_tally(struct tally *tally)
 
 	row.p50 = percentile(tally, 50);
 	row.p99 = percentile(tally, 99);
-	row.max = MAX(row.max, 0);
+	row.count = tally->count;
+	row.total = (int64_t)tally->total;
+	row.self = (int64_t)tally->self;
+	row.max = MAX(tally->max, 0);
+	idmap_free(&tally->carries);
 	for (unsigned octave = 0; octave < OCTAVES; octave++)
 		free(tally->octaves[octave]);
 	free(tally);

@@ -26,10 +26,11 @@ void call_output_flush(struct call_output *out)
 {
 	if (out->selection->cpus.count || out->selection->tids.count)
 		keep_selected(out);
-	list_holes(out);
+	if (out->batch_flags & CALL_HOLE)
+		list_holes(out);
 	if (out->count && out->sink && !out->stopped)
 		out->stopped = !out->sink(out->context, out->batch, out->count);
-	out->count = 0;
+	out->count = out->batch_flags = 0;
 }
 
 void call_output_free(struct call_output *out)

@@ -57,6 +57,7 @@ struct call_output {
 	VEC(name_id) holes; /* Those that were selected, in order of first appearance. */
 	struct idmap hole_seen;
 	size_t count;
+	unsigned batch_flags; /* All of its calls' together. */
 	struct call batch[ROW_BATCH];
 };
 
@@ -120,6 +121,7 @@ static inline void frame_close(struct call_output *out, struct stack *stack, uns
 						.name = frame->name,
 						.flags = (frame->flags & FRAME_ROW_FLAGS) | flags };
 	out->count += !out->early;
+	out->batch_flags |= frame->flags;
 	if (out->count == ROW_BATCH)
 		call_output_flush(out);
 }
