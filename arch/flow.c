@@ -1,80 +1,11 @@
-#include "arch/flow_graph.h"
-
-enum { RETURN_SLOTS = 128, TARGET_BITS = 12 };
+/* Follows what a walker reports through the graph of blocks, and leaves events. */
+#include "arch/flow_state.h"
 
 /* More runs than this without a packet are an endless loop, as only wrong code can give. */
 enum { MOST_UNGUIDED_RUNS = 64, MOST_EVENTS = 1 << 22 };
 
-enum { OUTCOMES_NONE = 1 };
-
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
-
-enum state {
-	UNPLACED,  /* Tracing is off, or has not said where it is. */
-	RUNNING,   /* `at` runs next. */
-	AWAITING,  /* `branch` ran, and its target is to come. */
-	RETURNING, /* The same for the ordinary return that ends `at`; `branch` is not set yet. */
-	POPPING,   /* Only inside flow_outcomes: that return was compressed. */
-	BLIND,	   /* In `hole`, until the next address. */
-};
-
-/* A block, and where its object lies in memory. */
-struct position {
-	block_ref block;
-	uint64_t bias;
-};
-
-struct pending_return {
-	struct landing landing;
-	uint64_t bias;
-};
-
-struct open_branch {
-	enum branch kind;
-	struct function from;
-	uint64_t next;			/* The address after it; 0 if unknown. */
-	struct pending_return returned; /* The same for a call; else no block. */
-	bool interrupt;
-};
-
-struct target {
-	uint64_t address;
-	const struct space *space;
-	struct period valid;
-	struct position position;
-	unsigned isa;
-};
-
-struct flow {
-	struct flow_due due; /* Its time is the latest known, also when it is not pending. */
-	enum state state;
-	struct position at;
-	uint8_t mode; /* While RETURNING: CALL_KERNEL or 0. */
-	uint32_t instructions;
-	struct flow_events out;
-	struct graph graph;
-
-	/* A ring. Entries up to `stale` were made in another space; those up to `floor` are gone.
-	 */
-	struct pending_return returns[RETURN_SLOTS];
-	int32_t top, stale, floor;
-
-	struct open_branch branch;
-	struct function hole;
-	size_t arrival;	   /* The number of events, as of the last start or change of mode; or 0. */
-	uint64_t deferred; /* Outcomes that came ahead of the target that is awaited. */
-	unsigned isa;
-
-	struct flow_source source;
-	const struct flow_piece *piece;
-	const struct track *track;
-	int32_t tid;
-	const struct space *space;
-	struct period space_valid;
-	uint64_t shared_start; /* From here up, code is the same in every space. */
-	struct target targets[1 << TARGET_BITS];
-};
 
 /* ---- Events and time ---- */
 
@@ -90,13 +21,6 @@ static inline void emit(struct flow *flow, struct flow_effect effect, uint64_t a
 							effect, (int64_t)flow->out.anchors.count });
 }
 
-static inline void anchor(struct flow *flow)
-{
-	VEC_PUSH(flow->out.anchors,
-		 (struct flow_anchor){ flow->due.ts, flow->instructions, flow->due.cycles });
-	flow->due.pending = false;
-}
-
 static inline void anchor_if_due(struct flow *flow)
 {
 	if (flow->due.pending)
@@ -108,122 +32,6 @@ static void anchor_boundary(struct flow *flow)
 {
 	if (flow->due.pending || !flow->source.ops->every_branch_has_outcome)
 		anchor(flow);
-}
-
-/* ---- From an address to a block ---- */
-
-static inline const struct block *block_at(const struct flow *flow, struct position position)
-{
-	return &flow->graph.blocks.items[position.block];
-}
-
-static inline uint64_t address_of(const struct flow *flow, struct position position)
-{
-	return block_at(flow, position)->address + position.bias;
-}
-
-/* Who the timeline says is running. Narrows `valid` to that span. */
-static int32_t thread_on_track(const struct flow *flow, int64_t ts, struct period *valid)
-{
-	const struct track *track = flow->track;
-	int64_t start = flow->source.timeline->meta.start;
-
-	if (!track || !track_length(track))
-		return flow->piece->tid;
-
-	size_t last = track_length(track) - 1, at = track_seek(track, ts - start);
-
-	at = MIN(at, last);
-	if (at)
-		valid->from = track->spans.items[at].ts + start;
-	if (at < last)
-		valid->until = track->spans.items[at + 1].ts + start;
-	/* Nothing runs in a gap, so the two clocks differ at one of its edges. */
-	while (at < last && (track->spans.items[at].what == KIND_UNTRACED ||
-			     track->spans.items[at].what == KIND_LOST))
-		at++;
-	return track->spans.items[at].tid;
-}
-
-static int64_t code_time(const struct flow *flow)
-{
-	return flow->source.timeline->meta.clock == CLOCK_NS ? time_clamp(flow->due.ts)
-							     : CODE_ANY_TIME;
-}
-
-static void find_space(struct flow *flow)
-{
-	const struct timeline *timeline = flow->source.timeline;
-	struct period valid = ALL_TIME, unused = ALL_TIME;
-	int64_t ts = time_clamp(flow->due.ts);
-	int32_t tid = flow->tid != TID_UNKNOWN ? flow->tid : thread_on_track(flow, ts, &valid);
-	const struct thread *thread = timeline_thread(timeline, tid, ts - timeline->meta.start);
-	const struct space *space =
-		code_space(flow->source.code, flow->piece->cpu,
-			   thread && thread->pid != TID_UNKNOWN ? thread->pid : tid,
-			   code_time(flow), timeline->meta.clock == CLOCK_NS ? &valid : &unused);
-
-	if (space != flow->space)
-		flow->stale = flow->top;
-	flow->space = space;
-	flow->space_valid = valid;
-}
-
-static inline bool period_has(struct period period, int64_t ts)
-{
-	return ts >= period.from && ts < period.until;
-}
-
-static void fill_target(struct flow *flow, struct target *target)
-{
-	bool in_kernel = target->address >= flow->source.kernel_start;
-	struct period valid = ALL_TIME;
-	struct place place = code_find(flow->source.code, target->space, target->address, in_kernel,
-				       code_time(flow), &valid);
-
-	target->valid = code_time(flow) == CODE_ANY_TIME ? ALL_TIME : valid;
-	target->position = (struct position){ graph_block(&flow->graph, place.object,
-							  target->address - place.bias, target->isa,
-							  in_kernel),
-					      place.bias };
-}
-
-static inline struct position locate(struct flow *flow, uint64_t address)
-{
-	struct target *target = &flow->targets[address * 0x9e3779b97f4a7c15u >> (64 - TARGET_BITS)];
-	bool private = address < flow->shared_start;
-
-	if (private & !period_has(flow->space_valid, flow->due.ts))
-		find_space(flow);
-
-	const struct space *space = private ? flow->space : NULL;
-
-	if (target->address != address || target->space != space || target->isa != flow->isa ||
-	    !period_has(target->valid, flow->due.ts)) {
-		*target = (struct target){ .address = address, .space = space, .isa = flow->isa };
-		fill_target(flow, target);
-	}
-	return target->position;
-}
-
-void flow_set_isa(struct flow *flow, unsigned isa)
-{
-	flow->isa = isa % MAX_ISAS;
-	flow->stale = flow->top;
-}
-
-void flow_set_thread(struct flow *flow, int32_t tid)
-{
-	flow->tid = tid;
-	flow->space_valid = (struct period){ 0 };
-}
-
-struct bytes flow_code(struct flow *flow, uint64_t address)
-{
-	const struct block *block = block_at(flow, locate(flow, address));
-	uint64_t end;
-
-	return object_code(block->object, block->address, &end);
 }
 
 /* ---- Moving ---- */
@@ -869,83 +677,4 @@ void flow_ran(struct flow *flow, const struct flow_range *range)
 	flow->state = AWAITING;
 	if (range->branch != BRANCH_NONE)
 		anchor_if_due(flow);
-}
-
-/* ---- Pieces ---- */
-
-struct flow *flow_new(const struct flow_source *source)
-{
-	struct flow *flow = xcalloc(1, sizeof *flow);
-
-	flow->source = *source;
-	flow->shared_start = code_has_dumps(source->code) ? UINT64_MAX : source->kernel_start;
-	graph_init(&flow->graph, source->ops, false);
-	return flow;
-}
-
-void flow_free(struct flow *flow)
-{
-	if (flow)
-		graph_free(&flow->graph);
-	free(flow);
-}
-
-static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool listing)
-{
-	if (flow->graph.listing != listing || graph_is_full(&flow->graph)) {
-		graph_free(&flow->graph);
-		graph_init(&flow->graph, flow->source.ops, listing);
-		memset(flow->targets, 0, sizeof flow->targets);
-	}
-	memset(flow->returns, 0, sizeof flow->returns);
-	flow->out.events.count = flow->out.anchors.count = flow->out.ranges.count = 0;
-	flow->piece = piece;
-	flow->arrival = 0;
-	flow->track = timeline_track(flow->source.timeline, piece->cpu, piece->tid);
-	flow->state = UNPLACED;
-	flow->instructions = flow->isa = 0;
-	flow->top = flow->stale = flow->floor = 0;
-	flow->deferred = OUTCOMES_NONE;
-	flow->space = NULL;
-	flow_set_thread(flow, TID_UNKNOWN);
-	flow_stamp(flow, piece->ts, 0);
-}
-
-static void date_events(struct flow_events *out, int64_t origin)
-{
-	const struct flow_anchor *anchors = out->anchors.items;
-	int64_t latest = time_clamp(anchors[0].ts);
-	size_t count = out->events.count;
-
-	for (struct flow_event *event = out->events.items; count--; event++) {
-		const struct flow_anchor *anchor = &anchors[event->ts];
-		uint32_t ahead = anchor->instructions - event->instructions;
-		bool guessed = (ahead != 0) & (event->instructions != anchor[-1].instructions);
-		/* The anchor before a start is from before the gap. */
-		int64_t ts = flow_time_before(anchor, event->effect.kind == FLOW_START ? 0 : ahead);
-
-		latest = MAX(latest, ts);
-		event->ts = latest - origin;
-		event->effect.flags |= guessed * CALL_INTERPOLATED;
-	}
-	/* The count of cycles has an origin of the walker's own. */
-	out->anchors.items[0].cycles = anchors[1].cycles;
-}
-
-void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
-	       struct flow_events *events)
-{
-	flow->out = *events;
-	begin_piece(flow, piece, listing);
-	flow->source.ops->walk(flow->source.decoder, piece, flow);
-	anchor(flow);
-	date_events(&flow->out, flow->source.timeline->meta.start);
-	*events = flow->out;
-}
-
-void flow_events_free(struct flow_events *events)
-{
-	VEC_FREE(events->events);
-	VEC_FREE(events->anchors);
-	VEC_FREE(events->ranges);
 }

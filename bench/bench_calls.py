@@ -72,15 +72,15 @@ def windows() -> None:
 
 
 def memory() -> None:
-    """What calls add to the timeline's own memory, for 10 million of them and for 100 million."""
+    """What growth there is comes from the code that is met, not from the calls."""
     capture = measure.lab_capture("x86", "mixed")
-    added = []
-    for recording in repeated(capture, 1), repeated(capture, 10):
-        report: measure.Command = [measure.HWTRACE, "report", "-j1", recording]
-        added.append(measure.peak_anonymous_bytes([*report, "--calls", f"--symfs={capture}/symfs"])
-                     - measure.peak_anonymous_bytes(report))
-    measure.show("memory for ten times the calls", (added[1] - added[0]) / MIB, "MiB more",
-                 at_most=8, detail=f"{added[0] / MIB:.1f} and {added[1] / MIB:.1f} MiB")
+    decode: measure.Command = [measure.HWTRACE, "decode", "--calls", "-j1", capture / "perf.data",
+                               f"--symfs={capture}/symfs"]
+    few, many = (measure.peak_anonymous_bytes([*decode, *window])
+                 for window in (["--time=0,40ms"], []))
+    measure.show("memory to stream all calls of x86 mixed, beyond that for its first 40 ms",
+                 (many - few) / MIB, "MiB", at_most=8,
+                 detail=f"{many / MIB:.1f} and {few / MIB:.1f} MiB")
 
 
 if __name__ == "__main__":

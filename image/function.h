@@ -11,6 +11,7 @@ enum role {
 	ROLE_THUNK,	/* Only passes control on, as a PLT stub does. */
 	ROLE_RETPOLINE, /* A thunk whose return is an indirect jump. */
 	ROLE_PROGRAM_ENTRY,
+	ROLE_WAIT, /* Halts the CPU. */
 	ROLE_SCHEDULER,
 	ROLE_THREAD_SWITCH, /* Returns in another thread. */
 	ROLE_SETJMP,

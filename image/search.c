@@ -128,6 +128,17 @@ Elf *search_debug_file(const struct search *search, const char *path, Elf *binar
 	return attempt.found;
 }
 
+char *search_kallsyms(const struct build_id *id)
+{
+	const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	struct build_id_text hex = build_id_text(id);
+
+	if (!id->size || (!chosen && !home))
+		return NULL;
+	return xasprintf("%s%s/.build-id/%.2s/%s/kallsyms", chosen ? chosen : home,
+			 chosen ? "" : "/.debug", hex.text, hex.text + 2);
+}
+
 struct bytes search_plain_file(const struct search *search, const char *path)
 {
 	struct bytes contents = { 0 };

@@ -20,6 +20,9 @@ Elf *search_binary(const struct search *search, const char *path, const struct b
 /* The separate debug file of `binary`, which was recorded at `path`; or NULL. */
 Elf *search_debug_file(const struct search *search, const char *path, Elf *binary);
 
+/* The path of the kallsyms that perf has cached for a kernel, which the caller frees; or NULL. */
+char *search_kallsyms(const struct build_id *id);
+
 /* Maps a file that has no build ID, such as a perf map. Empty if there is none. */
 struct bytes search_plain_file(const struct search *search, const char *path);
 

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "decode/calls/recorded_files.h"
 
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 struct reading {
 	struct recorded_code *recorded;
 	const struct input *input;
@@ -112,13 +114,52 @@ static void add_processes(struct reading *reading)
 		add_task(reading->recorded->code, &sideband->tasks.items[next++]);
 }
 
+static const struct recorded_file *kernel_file(const struct reading *reading)
+{
+	return recorded_file_at(&reading->files, (struct bytes){ (const uint8_t *)KERNEL_PATH,
+								 strlen(KERNEL_PATH) });
+}
+
+/* perf record keeps a copy of kallsyms in its cache, maybe from an earlier boot. */
+static struct kernel *open_cached_kernel(const struct reading *reading)
+{
+	const struct recorded_file *file = kernel_file(reading);
+	char *path = file ? search_kallsyms(&file->build_id) : NULL, *anchor = NULL;
+	struct kernel_sources sources = { .kallsyms = path };
+	struct error ignored;
+
+	VEC_EACH(mapping, reading->input->sideband.mappings) {
+		if (!anchor && bytes_start_with(mapping->path, KERNEL_PATH)) {
+			sources.anchor_name = anchor =
+				xstrndup((const char *)mapping->path.data + strlen(KERNEL_PATH),
+					 mapping->path.size - strlen(KERNEL_PATH));
+			sources.anchor_address = mapping->file_offset;
+		}
+	}
+
+	struct kernel *kernel =
+		path && sources.anchor_address && *anchor ? kernel_open(&sources, &ignored) : NULL;
+
+	free(anchor);
+	free(path);
+	return kernel;
+}
+
+static const struct kernel *best_kernel(struct reading *reading, const struct kernel *recorded)
+{
+	size_t symbol_count;
+
+	kernel_symbols(recorded, &symbol_count);
+	if (!symbol_count && !kernel_has_code(recorded))
+		reading->recorded->cached_kernel = open_cached_kernel(reading);
+	return reading->recorded->cached_kernel ? reading->recorded->cached_kernel : recorded;
+}
+
 static void add_kernel(struct reading *reading, const struct kernel *kernel)
 {
-	static const char path[] = "[kernel.kallsyms]";
 	const struct sideband *sideband = &reading->input->sideband;
 	struct code *code = reading->recorded->code;
-	const struct recorded_file *file = recorded_file_at(
-		&reading->files, (struct bytes){ (const uint8_t *)path, strlen(path) });
+	const struct recorded_file *file = kernel_file(reading);
 	size_t symbol_count;
 
 	kernel_symbols(kernel, &symbol_count);
@@ -144,6 +185,9 @@ int recorded_code_read(struct recorded_code *recorded, struct input *input, stru
 	*recorded = (struct recorded_code){ 0 };
 	if (!kernel)
 		return -1;
+	if (input->perf)
+		recorded_files_read(&reading.files, input->perf, &input->sideband);
+	kernel = best_kernel(&reading, kernel);
 	if (input->directory)
 		recorded->symfs = xasprintf("%s/symfs", input->directory);
 	recorded->code =
@@ -151,8 +195,6 @@ int recorded_code_read(struct recorded_code *recorded, struct input *input, stru
 			 &(struct search){ .roots = { input->options.symfs, recorded->symfs },
 					   .local = is_from_this_machine(input->perf) },
 			 kernel);
-	if (input->perf)
-		recorded_files_read(&reading.files, input->perf, &input->sideband);
 	add_processes(&reading);
 	add_kernel(&reading, kernel);
 	recorded_files_free(&reading.files);
@@ -163,6 +205,7 @@ int recorded_code_read(struct recorded_code *recorded, struct input *input, stru
 void recorded_code_free(struct recorded_code *recorded)
 {
 	code_free(recorded->code);
+	kernel_close(recorded->cached_kernel);
 	free(recorded->symfs);
 	VEC_EACH(dump, recorded->jitdumps)
 		file_unmap(dump);

@@ -9,6 +9,7 @@
 struct recorded_code {
 	struct code *code;
 	char *symfs;
+	struct kernel *cached_kernel; /* Stands in for one that has no symbols or code; or NULL. */
 	VEC(struct bytes) jitdumps;
 };
 

@@ -371,6 +371,10 @@ class Lab(support.TestCase):
                 found = [json.loads(row.rstrip(",")) for row in rows if '"fib"' in row]
                 self.assertEqual((len(found), len(calls.depths_of(found, "fib"))), (1973, 15))
 
+    def test_sleep_stays_in_the_function_that_halts(self):
+        functions = self.functions(support.lab_capture("x86", "known"), kernel=True)
+        self.assertLess(functions["default_idle"]["self"], 100 * functions["default_idle"]["count"])
+
     def test_any_number_of_threads_gives_the_same_bytes(self):
         for arch in "x86", "arm64":
             capture = support.lab_capture(arch, "known-lossy")

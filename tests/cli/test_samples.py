@@ -11,7 +11,7 @@ import perfdata
 import support
 
 HERE = Path(__file__).parent
-TID, SOFTWARE, CPU_CLOCK = 7, 1, 0
+TID, SOFTWARE, CPU_CLOCK, MMAP, BUILD_IDS = 7, 1, 0, 1, 2
 CALLCHAIN, PERIOD, REGS_USER, STACK_USER = 1 << 5, 1 << 8, 1 << 12, 1 << 13
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 KERNEL = 0xffffffff81000000
@@ -31,9 +31,9 @@ public class Spin {
 """
 
 
-def folded(*args):
+def folded(*args, **options):
     """The weight of each stack, which begins with its thread."""
-    lines = support.run("decode", "--format", "folded", *args).stdout.splitlines()
+    lines = support.run("decode", "--format", "folded", *args, **options).stdout.splitlines()
     return {stack: int(weight) for stack, _, weight in (line.rpartition(" ") for line in lines)}
 
 
@@ -133,6 +133,21 @@ class OtherTools(support.TestCase):
                                for address, size, name in symbols) + b"\x32\x02\x08\x10")
         for feature, entry in (128, plain), (132, protobuf):
             self.assertEqual(self.simpleperf_stack(feature, entry), [f"app-{TID};caller;callee"])
+
+    def test_perfs_cached_kallsyms_is_from_another_boot(self):
+        made = perfdata.Recording()
+        event = made.event(SOFTWARE, CPU_CLOCK, perfdata.SAMPLE_IP)
+        name, slid = b"[kernel.kallsyms]", KERNEL + 0x200000
+        made.features[BUILD_IDS] = perfdata.record(0, bytes(4) + b"\xab" * 20 + bytes(4) + name)
+        made.sideband(MMAP, struct.pack("<iiQQQ", -1, 0, slid, 4096, slid) + name + b"_text\0",
+                      0, 0, 0, misc=perfdata.MISC_KERNEL)
+        made.sample(event, 1000, 0, TID, ip=slid + 40, misc=perfdata.MISC_KERNEL)
+        (self.folder / "perf.data").write_bytes(made.as_file())
+        cached = self.folder / ".build-id/ab" / ("ab" * 19) / "kallsyms"
+        cached.parent.mkdir(parents=True)
+        cached.write_text(f"{KERNEL:x} T _text\n{KERNEL + 32:x} t handler\n")
+        stack, = folded(self.folder / "perf.data", env={"PERF_BUILDID_DIR": str(self.folder)})
+        self.assertTrue(stack.endswith(";handler"), stack)
 
     def test_a_pixels_samples(self):
         recording = support.capture("other/pixel2-arm64-stacks.perf.data")

@@ -1,0 +1,103 @@
+/* Starts the walk of a piece, and dates its events afterwards. */
+#include "arch/flow_state.h"
+
+struct flow *flow_new(const struct flow_source *source)
+{
+	struct flow *flow = xcalloc(1, sizeof *flow);
+
+	flow->source = *source;
+	flow->shared_start = code_has_dumps(source->code) ? UINT64_MAX : source->kernel_start;
+	graph_init(&flow->graph, source->ops, false);
+	return flow;
+}
+
+void flow_free(struct flow *flow)
+{
+	if (flow)
+		graph_free(&flow->graph);
+	free(flow);
+}
+
+static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool listing)
+{
+	if (flow->graph.listing != listing || graph_is_full(&flow->graph)) {
+		graph_free(&flow->graph);
+		graph_init(&flow->graph, flow->source.ops, listing);
+		memset(flow->targets, 0, sizeof flow->targets);
+	}
+	memset(flow->returns, 0, sizeof flow->returns);
+	flow->out.events.count = flow->out.anchors.count = flow->out.ranges.count = 0;
+	flow->piece = piece;
+	flow->arrival = 0;
+	flow->track = timeline_track(flow->source.timeline, piece->cpu, piece->tid);
+	flow->state = UNPLACED;
+	flow->instructions = flow->isa = 0;
+	flow->top = flow->stale = flow->floor = 0;
+	flow->deferred = OUTCOMES_NONE;
+	flow->space = NULL;
+	flow_set_thread(flow, TID_UNKNOWN);
+	flow_stamp(flow, piece->ts, 0);
+}
+
+/*
+ * A CPU's sleep is not spread over the instructions around it: those before `wait`, back to the
+ * anchor `since`, are taken to have run at one a nanosecond.
+ */
+static void hurry_before(const struct flow_events *out, struct flow_event *wait,
+			 const struct flow_anchor *since, int64_t origin)
+{
+	for (size_t at = (size_t)(wait - out->events.items) + 1;
+	     at-- && out->events.items[at].instructions > since->instructions;) {
+		struct flow_event *event = &out->events.items[at];
+		int64_t soonest = time_clamp(since->ts) - origin +
+				  (event->instructions - since->instructions);
+
+		event->ts = MIN(event->ts, soonest);
+	}
+}
+
+static void date_events(struct flow_events *out, int64_t origin)
+{
+	const struct flow_anchor *anchors = out->anchors.items, *woken = NULL;
+	int64_t latest = time_clamp(anchors[0].ts);
+	size_t count = out->events.count;
+	bool waiting = false;
+
+	for (struct flow_event *event = out->events.items; count--; event++) {
+		const struct flow_anchor *anchor = &anchors[event->ts];
+		uint32_t ahead = anchor->instructions - event->instructions;
+		bool guessed = (ahead != 0) & (event->instructions != anchor[-1].instructions);
+		/* The anchor before a start is from before the gap. */
+		int64_t ts = flow_time_before(anchor, event->effect.kind == FLOW_START ? 0 : ahead);
+
+		woken = waiting && guessed ? anchor : woken;
+		if (anchor == woken)
+			ts = MAX(ts, time_clamp(anchor->ts) - ahead);
+		latest = MAX(latest, ts);
+		event->ts = latest - origin;
+		event->effect.flags |= guessed * CALL_INTERPOLATED;
+		waiting = event->effect.role == ROLE_WAIT && event->effect.flags & FUNCTION_ENTRY;
+		if (waiting && guessed)
+			hurry_before(out, event, anchor - 1, origin);
+	}
+	/* The count of cycles has an origin of the walker's own. */
+	out->anchors.items[0].cycles = anchors[1].cycles;
+}
+
+void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
+	       struct flow_events *events)
+{
+	flow->out = *events;
+	begin_piece(flow, piece, listing);
+	flow->source.ops->walk(flow->source.decoder, piece, flow);
+	anchor(flow);
+	date_events(&flow->out, flow->source.timeline->meta.start);
+	*events = flow->out;
+}
+
+void flow_events_free(struct flow_events *events)
+{
+	VEC_FREE(events->events);
+	VEC_FREE(events->anchors);
+	VEC_FREE(events->ranges);
+}
