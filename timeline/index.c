@@ -26,6 +26,7 @@ void index_free(struct index *index)
 	VEC_EACH(lane, index->lanes) {
 		VEC_FREE(lane->track.spans);
 		VEC_FREE(lane->nodes);
+		VEC_FREE(lane->digests);
 	}
 	VEC_FREE(index->lanes);
 	VEC_FREE(index->requests);
@@ -157,38 +158,33 @@ int64_t slice_peak(const struct lane *lane, const struct slice *slice)
 {
 	if (lane_holds_values(lane))
 		return slice->value;
-	switch (slice->class) {
-	case KIND_USER:
-	case KIND_IDLE:
-	case KIND_UNTRACED:
-	case CLASS_BLOCKED:
-	case CLASS_UNKNOWN:
-		return NO_PEAK;
-	default:
-		return slice->dur;
-	}
+	return class_can_peak(slice->class) ? slice->dur : NO_PEAK;
 }
 
-static void raise_peak(struct lane_node *node, int64_t peak, unsigned class)
+static void raise_peak(struct lane_node *node, int64_t peak, int64_t ts, unsigned class)
 {
 	if (peak > node->peak) {
 		node->peak = peak;
+		node->peak_ts = ts;
 		node->peak_class = class;
 	}
 }
 
-static struct lane_node node_of_slices(const struct index *index, const struct lane *lane,
-				       size_t first, size_t end)
+static struct lane_node node_of_slices(const struct index *index, struct lane *lane, size_t first,
+				       size_t end)
 {
 	const struct packed_span *spans = lane->track.spans.items;
 	struct lane_node node = { .ts = spans[first].ts, .end = spans[end].ts, .peak = NO_PEAK };
 	struct slice slice;
 
 	for (size_t at = first; at < end; at++) {
-		if (!lane_slice(index, lane, at, &slice))
+		bool present = lane_slice(index, lane, at, &slice);
+
+		VEC_PUSH(lane->digests, digest_of(slice.dur, present ? slice.class : DIGEST_HOLE));
+		if (!present)
 			continue;
 		node.totals[slice.class] += slice.dur;
-		raise_peak(&node, slice_peak(lane, &slice), slice.class);
+		raise_peak(&node, slice_peak(lane, &slice), slice.ts, slice.class);
 	}
 	return node;
 }
@@ -200,7 +196,7 @@ static struct lane_node node_of_nodes(const struct lane_node *nodes, size_t coun
 	for (const struct lane_node *child = nodes; child < nodes + count; child++) {
 		for (unsigned class = 0; class < CLASS_COUNT; class ++)
 			node.totals[class] += child->totals[class];
-		raise_peak(&node, child->peak, child->peak_class);
+		raise_peak(&node, child->peak, child->peak_ts, child->peak_class);
 	}
 	return node;
 }
@@ -232,6 +228,7 @@ void lane_build_nodes(const struct index *index, struct lane *lane)
 	if (!levels.top)
 		return;
 	VEC_RESERVE(lane->nodes, levels.first[levels.top] + levels.count[levels.top]);
+	VEC_RESERVE(lane->digests, levels.count[0]);
 	for (unsigned below = 0; below < levels.top; below++) {
 		const struct lane_node *children = lane->nodes.items + levels.first[below];
 

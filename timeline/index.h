@@ -6,6 +6,7 @@
 #ifndef TIMELINE_INDEX_H
 #define TIMELINE_INDEX_H
 
+#include "base/bytes.h"
 #include "timeline/timeline.h"
 
 /* What a slice is. These continue `enum kind`. */
@@ -53,8 +54,33 @@ struct lane_node {
 	int64_t ts, end;
 	int64_t totals[CLASS_COUNT];
 	int64_t peak; /* The greatest slice_peak. */
+	int64_t peak_ts;
 	uint32_t peak_class;
 };
+
+/*
+ * A slice's duration as a float, whose lowest 4 bits give its class instead. That is all that a
+ * mix needs, in a tenth of the memory that the span and its op would touch.
+ */
+typedef uint32_t slice_digest;
+
+enum { DIGEST_CLASS_MASK = 15, DIGEST_HOLE = DIGEST_CLASS_MASK };
+
+static inline slice_digest digest_of(int64_t dur, unsigned class)
+{
+	float rounded = (float)dur;
+
+	return (load_u32(&rounded) & ~(uint32_t)DIGEST_CLASS_MASK) | class;
+}
+
+static inline float digest_duration(slice_digest digest)
+{
+	float dur;
+
+	digest &= ~(uint32_t)DIGEST_CLASS_MASK;
+	memcpy(&dur, &digest, sizeof dur);
+	return dur;
+}
 
 struct lane {
 	enum lane_type type;
@@ -67,6 +93,7 @@ struct lane {
 	struct track
 		track; /* Names the CPU or thread. On LANE_THREAD, `tid`s of spans hold CPUs. */
 	VEC(struct lane_node) nodes; /* Level by level, the finest first. */
+	VEC(slice_digest) digests;   /* One for each position, if there are nodes. */
 };
 
 struct slice {
@@ -183,10 +210,16 @@ static inline bool lane_holds_values(const struct lane *lane)
 
 #define NO_PEAK INT64_MIN
 
+static inline bool class_can_peak(unsigned class)
+{
+	return !(1u << class & (1u << KIND_USER | 1u << KIND_IDLE | 1u << KIND_UNTRACED |
+				1u << CLASS_BLOCKED | 1u << CLASS_UNKNOWN));
+}
+
 /* How far a slice stands out among its neighbours: its value, its duration, or NO_PEAK. */
 int64_t slice_peak(const struct lane *lane, const struct slice *slice);
 
-/* Fills lane->nodes, once the slices are there. */
+/* Fills lane->nodes and lane->digests, once the slices are there. */
 void lane_build_nodes(const struct index *index, struct lane *lane);
 
 struct lane_visitor {

@@ -3,7 +3,7 @@
 #include "base/idmap.h"
 #include "timeline/states.h"
 
-enum { REQUESTS_WITH_A_LANE = 8, MOST_SPANS_PER_SAMPLE = 1024 };
+enum { REQUESTS_WITH_A_LANE = 5, MOST_SPANS_PER_SAMPLE = 1024 };
 
 struct layout {
 	struct index *index;

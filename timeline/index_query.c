@@ -15,68 +15,126 @@ static int64_t overlap(const struct lane_visitor *visitor, int64_t ts, int64_t e
 
 struct tiler {
 	struct lane_visitor visitor;
+	const struct index *index;
 	struct tile *tile;
 	int64_t step, wide;
+	double steps_per_unit;
 };
 
-static void note_peak(struct tiler *tiler, int64_t ts, int64_t peak, unsigned class)
+/* Places within a tile are in steps from its start. */
+static inline double place_of(const struct tiler *tiler, int64_t ts)
 {
-	if (ts < tiler->visitor.from)
-		return;
+	return (double)(ts - tiler->visitor.from) * tiler->steps_per_unit;
+}
 
-	int64_t bucket = (ts - tiler->visitor.from) / tiler->step;
-
-	if (peak > tiler->tile->peaks[bucket]) {
-		tiler->tile->peaks[bucket] = peak;
-		tiler->tile->peak_classes[bucket] = (uint8_t) class;
+static inline void note_peak(struct tile *tile, double place, int64_t peak, unsigned class)
+{
+	if (place >= 0 && place < TILE_BUCKETS && peak > tile->peaks[(int)place]) {
+		tile->peaks[(int)place] = peak;
+		tile->peak_classes[(int)place] = (uint8_t) class;
 	}
 }
 
-/* Spreads the totals of `count` classes from `first` evenly over the time from `ts` to `end`. */
-static void spread(struct tiler *tiler, int64_t ts, int64_t end, const int64_t *totals,
-		   unsigned first, unsigned count)
+/* Adds `density` of a class to the buckets, as far as they lie between two places. */
+static inline void spread(struct tile *tile, double start, double stop, unsigned class,
+			  double density)
 {
-	int64_t from = tiler->visitor.from, step = tiler->step;
-	int64_t at = MAX(ts, from), stop = MIN(end, tiler->visitor.to);
+	stop = MIN(stop, TILE_BUCKETS);
+	for (start = MAX(start, 0); start < stop;) {
+		int bucket = (int)start;
+		double next = MIN(stop, bucket + 1);
 
-	for (int64_t bucket = (at - from) / step; at < stop; bucket++) {
-		int64_t next = MIN(stop, from + (bucket + 1) * step);
-		float weight = (float)(next - at) / ((float)(end - ts) * (float)step);
+		tile->shares[bucket][class] += (float)((next - start) * density);
+		start = next;
+	}
+}
 
-		for (unsigned i = 0; i < count; i++)
-			tiler->tile->shares[bucket][first + i] += weight * (float)totals[i];
-		at = next;
+static void mix_node(struct tiler *tiler, const struct lane_node *node)
+{
+	double start = place_of(tiler, node->ts), stop = place_of(tiler, node->end);
+	double per_unit = 1 / (double)MAX(node->end - node->ts, 1);
+
+	for (unsigned i = 0; i < CLASS_COUNT; i++) {
+		if (node->totals[i])
+			spread(tiler->tile, start, stop, i, (double)node->totals[i] * per_unit);
+	}
+	note_peak(tiler->tile, place_of(tiler, node->peak_ts), node->peak, node->peak_class);
+}
+
+static void tile_slice(struct lane_visitor *visitor, const struct slice *slice)
+{
+	struct tiler *tiler = (struct tiler *)visitor;
+	double start = place_of(tiler, slice->ts);
+
+	if (slice->dur >= tiler->wide) {
+		VEC_PUSH(tiler->tile->slices, *slice);
+		return;
+	}
+	spread(tiler->tile, start, place_of(tiler, slice->ts + slice->dur), slice->class, 1);
+	note_peak(tiler->tile, start, slice_peak(visitor->lane, slice), slice->class);
+}
+
+/* Returns the place of its end. */
+static double tile_wide(struct tiler *tiler, size_t position)
+{
+	struct lane_visitor *visitor = &tiler->visitor;
+	struct slice slice;
+
+	if (lane_slice(tiler->index, visitor->lane, position, &slice) &&
+	    overlap(visitor, slice.ts, slice.ts + slice.dur) > 0)
+		tile_slice(visitor, &slice);
+	return place_of(tiler, slice.ts + slice.dur);
+}
+
+/* Goes through the slices of one of the finest nodes, and reads only the wide ones in full. */
+static void tile_digests(struct tiler *tiler, size_t first, int64_t ts)
+{
+	const struct lane *lane = tiler->visitor.lane;
+	size_t end = MIN(first + LANE_FANOUT, lane->digests.count);
+	double place = place_of(tiler, ts);
+
+	for (size_t at = first; at < end && place < TILE_BUCKETS + 1; at++) {
+		unsigned class = lane->digests.items[at] & DIGEST_CLASS_MASK;
+		float dur = digest_duration(lane->digests.items[at]);
+		double start = place;
+
+		if (dur >= (float)tiler->wide) {
+			place = tile_wide(tiler, at);
+			continue;
+		}
+		place += dur * tiler->steps_per_unit;
+		if (class == DIGEST_HOLE)
+			continue;
+		spread(tiler->tile, start, place, class, 1);
+		if (class_can_peak(class))
+			note_peak(tiler->tile, start, (int64_t)dur, class);
 	}
 }
 
 static bool tile_node(struct lane_visitor *visitor, const struct lane_node *node)
 {
 	struct tiler *tiler = (struct tiler *)visitor;
+	const struct lane *lane = visitor->lane;
+	size_t first = (size_t)(node - lane->nodes.items) * LANE_FANOUT;
 
-	if (!tiler->tile->mixed || node->end - node->ts > MIN(tiler->step, tiler->wide - 1))
+	if (!tiler->tile->mixed)
 		return false;
-	spread(tiler, node->ts, node->end, node->totals, 0, CLASS_COUNT);
-	note_peak(tiler, node->ts, node->peak, node->peak_class);
+	if (node->end - node->ts <= MIN(tiler->step, tiler->wide - 1))
+		mix_node(tiler, node);
+	else if (first < lane->digests.count && !lane_holds_values(lane))
+		tile_digests(tiler, first, node->ts);
+	else
+		return false;
 	return true;
-}
-
-static void tile_slice(struct lane_visitor *visitor, const struct slice *slice)
-{
-	struct tiler *tiler = (struct tiler *)visitor;
-
-	if (slice->dur >= tiler->wide) {
-		VEC_PUSH(tiler->tile->slices, *slice);
-		return;
-	}
-	spread(tiler, slice->ts, slice->ts + slice->dur, &slice->dur, slice->class, 1);
-	note_peak(tiler, slice->ts, slice_peak(visitor->lane, slice), slice->class);
 }
 
 void lane_tile(const struct index *index, const struct lane *lane, int64_t from, int64_t step,
 	       struct tile *tile)
 {
 	int64_t to = from + step * TILE_BUCKETS;
-	struct tiler tiler = { { tile_node, tile_slice, lane, from, to }, tile, step, 0 };
+	struct tiler tiler = {
+		{ tile_node, tile_slice, lane, from, to }, index, tile, step, 0, 1 / (double)step
+	};
 
 	tile->slices.count = 0;
 	tile->mixed = lane_seek(lane, to) - lane_seek(lane, from) > MOST_LISTED;

@@ -82,6 +82,9 @@ static void transfer_names(struct transfer *io, struct names *names)
 	VEC_FREE(text);
 }
 
+_Static_assert(sizeof(void *) != 8 || sizeof(struct timeline) == sizeof(struct meta) + 344,
+	       "add struct timeline's new member to transfer_timeline");
+
 static void transfer_timeline(struct transfer *io, struct timeline *timeline)
 {
 	transfer_names(io, timeline->names);
@@ -115,6 +118,7 @@ static void transfer_lane(struct transfer *io, struct index *index, size_t numbe
 	if (!io->writing) {
 		lane->track = (struct track){ .cpu = lane->track.cpu, .tid = lane->track.tid };
 		memset(&lane->nodes, 0, sizeof lane->nodes);
+		memset(&lane->digests, 0, sizeof lane->digests);
 	}
 	if (number >= index->timeline->tracks.count) {
 		ARRAY(io, lane->track.spans);
@@ -123,6 +127,7 @@ static void transfer_lane(struct transfer *io, struct index *index, size_t numbe
 		lane->track.spans.count = index->timeline->tracks.items[number].spans.count;
 	}
 	ARRAY(io, lane->nodes);
+	ARRAY(io, lane->digests);
 }
 
 static void transfer_store(struct transfer *io, uint64_t key, struct store *store)

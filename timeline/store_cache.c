@@ -13,6 +13,9 @@
 
 #define SUFFIX ".hwtrace-index"
 
+/* Far more than a recording has. It bounds the walk when --symfs is a whole system. */
+enum { MOST_FILES = 50000 };
+
 /*
  * A store is too large to check on every start. Instead it is given this time of last change,
  * which any later write replaces.
@@ -45,13 +48,17 @@ static uint64_t hash_file(const struct stat *status)
 void cache_depend_on_path(struct cache *cache, const char *path)
 {
 	char *roots[] = { (char *)path, NULL };
-	FTS *tree = path ? fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL) : NULL;
+	int options = FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV;
+	FTS *tree = path ? fts_open(roots, options, NULL) : NULL;
 	uint64_t sum = 0; /* A folder lists its files in any order. */
+	size_t seen = 0;
 	struct stat status;
 
-	for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-		if (!strstr(entry->fts_name, SUFFIX) && !stat(entry->fts_path, &status) &&
-		    S_ISREG(status.st_mode))
+	for (const FTSENT *entry; tree && seen < MOST_FILES && (entry = fts_read(tree));) {
+		if (strstr(entry->fts_name, SUFFIX))
+			continue;
+		seen++;
+		if (!stat(entry->fts_path, &status) && S_ISREG(status.st_mode))
 			sum += hash_file(&status);
 	}
 	if (tree)

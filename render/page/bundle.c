@@ -198,8 +198,8 @@ static bool take_calls(void *context, const struct call *calls, size_t count)
 
 	for (const struct call *call = calls; call < calls + count; call++)
 		add_row(bundle, &bundle->calls,
-			(int64_t[]){ call->ts, call->dur, call->self, call->tid, call->depth,
-				     call->name, call->flags });
+			(int64_t[]){ call->ts, call->dur, call->self, call->tid, call->cpu,
+				     call->depth, call->name, call->flags });
 	return bundle->calls.rows <= MOST_CALLS;
 }
 
@@ -221,7 +221,7 @@ static int add_calls(struct bundle *bundle, const struct render_job *job, struct
 	struct call_totals totals = { 0 };
 	int result = 0;
 
-	bundle->calls.layout = "dvvvdnv";
+	bundle->calls.layout = "dvvvvdnv";
 	bundle->instructions.layout = "dddvvvnnn";
 	if (job->calls)
 		result = job->calls->calls(job->calls, job->selection, take_calls, bundle, &totals,

@@ -52,7 +52,9 @@ struct chart {
 
 static void add_call(struct chart *chart, const struct call *call)
 {
-	uint64_t key = (uint64_t)(uint32_t)call->tid << 32 | (uint32_t)call->depth;
+	/* The idle task and unknown threads have a stack on each CPU. */
+	int32_t stack = call->tid > TID_IDLE ? call->tid : -2 - call->cpu;
+	uint64_t key = (uint64_t)(uint32_t)stack << 32 | (uint32_t)call->depth;
 
 	if (call->dur < chart->grain && !(call->flags & CALL_HOLE)) {
 		uint64_t known = idmap_get(&chart->last_short, key);
@@ -89,8 +91,9 @@ static void put_chart(FILE *to, const struct timeline *timeline, const struct ch
 	for (size_t i = 0; i < chart->calls.count; i++) {
 		const struct call *call = &chart->calls.items[i];
 
-		fprintf(to, "%s%" PRId64 ",%" PRId64 ",%" PRId64 ",%d,%d,%u,%u", comma(i), call->ts,
-			call->dur, call->self, call->tid, call->depth, call->name, call->flags);
+		fprintf(to, "%s%" PRId64 ",%" PRId64 ",%" PRId64 ",%d,%d,%d,%u,%u", comma(i),
+			call->ts, call->dur, call->self, call->tid, call->cpu, call->depth,
+			call->name, call->flags);
 	}
 	fputs("],\"names\":{", to);
 	VEC_EACH(call, chart->calls) {

@@ -59,7 +59,9 @@ int64_t query_integer(struct query *query, const char *key, int64_t least, int64
 
 int64_t query_time(struct query *query, const char *key)
 {
-	return query_integer(query, key, -MAX_TIME, MAX_TIME);
+	int64_t ts = query_integer(query, key, -INT64_MAX, INT64_MAX);
+
+	return MAX(MIN(ts, MAX_TIME), -MAX_TIME);
 }
 
 uint64_t query_id(struct query *query, const char *key)

@@ -3,6 +3,7 @@ import contextlib
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import stat
@@ -125,6 +126,14 @@ class Serving(ViewTest):
         self.assertTrue(server.url.endswith("#op=1000&panel=explain"))
         self.assertEqual(opened.read_text(), server.url)
 
+    def test_what_fired_a_trigger_is_offered_first(self):
+        timeline = viewer_inputs.story()
+        timeline.add("marks", ts=405000, dur=0, tid=viewer_inputs.ODD, type="instant",
+                     name=f"trigger: {viewer_inputs.HOSTILE}>1us", value="5000")
+        with self.serve(timeline.save(self.input)) as server:
+            [hit] = server.ask("summary")["summary"]["rankings"]["trigger"]
+        self.assertEqual((hit["slice"]["ts"], hit["slice"]["dur"]), (400000, 5000))
+
     def test_a_selection_is_served_and_explained_in_full(self):
         with self.serve(self.input, "--time", "900us,920us", "-C", "0") as server:
             summary = server.ask("summary")["summary"]
@@ -187,6 +196,19 @@ class Cache(ViewTest):
         before = self.identity()
         self.serve_once()
         self.assertEqual(self.identity(), before)
+
+    def test_calls_are_decoded_from_a_saved_index(self):
+        capture, recording = support.lab_capture("x86", "known"), self.folder / "recording"
+        shutil.copytree(capture / "perf.data", recording)
+        arguments = recording, "--symfs", capture / "symfs"
+        self.index = recording / "view.hwtrace-index"
+        end = self.serve_once(*arguments)
+        before = self.identity()
+        with self.serve(*arguments) as server:
+            chart = server.ask("calls", **{"from": end // 2, "to": end, "grain": 0})
+        self.assertEqual(self.identity(), before)
+        names = [chart["names"][str(name)] for name in chart["rows"][6::8]]
+        self.assertEqual(names.count("fib"), 1973)
 
     def test_nothing_is_kept_for_a_pipe_or_on_request(self):
         with open(self.input) as text, self.serve("-", stdin=text, cwd=self.folder) as server:

@@ -88,6 +88,7 @@ scenario("requests, marks and samples", story, async (viewer) => {
     await viewer.text("#panel"),
     /^query 7 55.0 µs .* Rank slowest of 2.* blocked in read 45.0 µs/,
   );
+  assert.match(await viewer.text("#panel"), /Woken by writer \(97\)/);
   for (const subject of ["request=7", "region=94,900500", "region=94,900600", "op=1000"]) {
     await viewer.go(`${subject}&panel=explain`);
     assert.match(await viewer.text("#panel"), /Cause: .*45.0 us blocked.*97 \(writer\)/, subject);

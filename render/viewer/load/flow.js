@@ -8,14 +8,14 @@ export class Flow {
   /** @param {TableReader} reader @param {string[]} names */
   constructor(reader, names) {
     this.names = names;
-    this.calls = reader.read("dvvvdnv");
+    this.calls = reader.read("dvvvvdnv");
     this.instructions = reader.read("dddvvvnnn");
     this.work = reader.read("dvvvvv");
   }
 
   /** @param {Range} range @param {number[]} tids */
   callsWithin({ from, to }, tids) {
-    const [ts, dur, self, tid, depth, name, flags] = this.calls;
+    const [ts, dur, self, tid, cpu, depth, name, flags] = this.calls;
     /** @type {Call[]} */
     const calls = [];
     for (let i = 0; i < ts.length; i++) {
@@ -25,6 +25,7 @@ export class Flow {
         dur: dur[i],
         self: self[i],
         tid: tid[i],
+        cpu: cpu[i],
         depth: depth[i],
         name: this.names[name[i]],
         flags: flags[i],

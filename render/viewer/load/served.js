@@ -3,7 +3,7 @@ import { KINDS, TILE_BUCKETS, isBusy } from "#viewer/model/types.js";
 /** @import { Call, Page, Search, Slice, Source, Stretch, Tile } from "#viewer/model/types.js" */
 
 const SLICE_FIELDS = 9;
-const CALL_FIELDS = 7;
+const CALL_FIELDS = 8;
 const ORDERS = ["forward", "backward", "longest"];
 
 /** @typedef {Record<string, string | number | number[] | undefined>} Parameters */
@@ -72,8 +72,8 @@ function readCalls(answer) {
   /** @type {Call[]} */
   const calls = [];
   for (let at = 0; at < answer.rows.length; at += CALL_FIELDS) {
-    const [ts, dur, self, tid, depth, name, flags] = answer.rows.slice(at, at + CALL_FIELDS);
-    calls.push({ ts, dur, self, tid, depth, name: answer.names[name], flags });
+    const [ts, dur, self, tid, cpu, depth, name, flags] = answer.rows.slice(at, at + CALL_FIELDS);
+    calls.push({ ts, dur, self, tid, cpu, depth, name: answer.names[name], flags });
   }
   return calls;
 }

@@ -38,7 +38,7 @@ export function chartsOf(recording, calls, members) {
   /** @type {Map<Member, Call[]>} */
   const byThread = new Map();
   for (const call of calls) {
-    const thread = recording.thread(call.tid, call.ts + call.dur);
+    const thread = recording.runner(call, call.ts + call.dur);
     if (thread) obtain(byThread, thread, () => []).push(call);
   }
   const busiest = [...byThread].sort((a, b) => b[1].length - a[1].length).map(([thread]) => thread);

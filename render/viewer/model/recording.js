@@ -120,6 +120,11 @@ export class Recording {
     return `${this.thread(tid, ts)?.label ?? "thread"} (${tid})`;
   }
 
+  /** A thread; or, for the idle task and unknown threads, a CPU. @param {{cpu: number, tid: number}} place @param {number} ts */
+  runner({ cpu, tid }, ts) {
+    return tid > 0 ? this.thread(tid, ts) : this.members.get(cpu < 0 ? `b${tid}` : `c${cpu}`);
+  }
+
   /** @param {Wakeup} wakeup */
   wakerText({ ts, tid, cpu, interrupt }) {
     const who = interrupt || !tid ? "an interrupt" : this.threadText(tid, ts);

@@ -121,9 +121,9 @@ export function hitSubject(recording, { lane, slice }) {
 
 /** @param {Member} thread @param {Call} call @returns {Subject} */
 export function callSubject(thread, call) {
-  const { ts, dur, tid, name } = call;
+  const { ts, dur, tid, cpu, name } = call;
   /** @type {Slice} */
-  const slice = { ts, dur, tid, name, kind: "user", cpu: -1, ref: 0, value: 0, cut: false };
+  const slice = { ts, dur, tid, name, cpu, kind: "user", ref: 0, value: 0, cut: false };
   return { ...plain("call", slice, thread.main, null), call, thread };
 }
 
@@ -166,7 +166,8 @@ export async function linkSubject(recording, [key, value]) {
 async function wakeupOf(recording, wait) {
   const ts = wait.kind === "runnable" ? wait.ts : wait.ts + wait.dur;
   const wakeups = await recording.source.wakeups(instant(ts), MOST_AT_ONCE);
-  return wakeups.find((wakeup) => wakeup.target === wait.tid);
+  // A request's row does not say which thread waited.
+  return wakeups.find((wakeup) => wakeup.target === wait.tid || wait.tid < 0);
 }
 
 /**

@@ -160,6 +160,7 @@ export const CALL = {
  * @property {number} dur
  * @property {number} self
  * @property {number} tid
+ * @property {number} cpu
  * @property {number} depth
  * @property {string} name
  * @property {number} flags

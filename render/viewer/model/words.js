@@ -41,6 +41,7 @@ export const reasonText = (wait) =>
 /** A name, or else what kind of thing it is. @param {{kind: Kind, name: string}} thing */
 export function nameText({ kind, name }) {
   if (isWait(kind)) return name && kind === "blocked" ? `blocked in ${name}` : KIND_WORDS[kind];
+  if (kind === "untraced" && name) return `not traced: ${name}`;
   if (kind === "lost" && name) return `lost: ${name}`;
   return name || (kind === "syscall" ? "unnamed system call" : KIND_WORDS[kind]);
 }

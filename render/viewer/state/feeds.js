@@ -32,15 +32,16 @@ async function feedActive({ recording, state, store }) {
 function chosenThreads({ recording, state }) {
   const slice = state.subject?.slice;
   const chosen = state.callers.map((key) => recording.members.get(key));
-  if (slice && slice.tid > 0) chosen.push(recording.thread(slice.tid, slice.ts));
+  if (slice) chosen.push(recording.runner(slice, slice.ts));
   return /** @type {Member[]} */ ([...new Set(chosen)].filter(Boolean));
 }
 
 /** @param {Session} session @param {Range} range @param {Member[]} threads */
-async function isAffordable({ recording, state }, range, threads) {
-  const { source, clock, cpus } = recording;
+async function isAffordable({ recording }, range, threads) {
+  const { source, clock, cpus, extent } = recording;
   if (!source.served) return true;
-  if (!clock.isTime) return threads.length > 0 || state.view !== recording.extent;
+  // With no clock to estimate by, the server's own limit decides once the user has moved.
+  if (!clock.isTime) return threads.length > 0 || range.to - range.from < extent.to - extent.from;
   const lanes = (threads.length ? threads : cpus.members).flatMap((each) => each.main?.id ?? []);
   const most = threads.length ? DECODED_AT_MOST : DECODED_UNBIDDEN;
   if ((range.to - range.from) * lanes.length <= most) return true;
@@ -54,7 +55,7 @@ async function feedCalls(session) {
   const { recording, state, store } = session;
   const range = widened(state.view);
   const threads = chosenThreads(session);
-  const tids = threads.map((thread) => thread.tid);
+  const tids = threads.flatMap(({ tid }) => (tid > 0 ? tid : [0, -1]));
   const grain = Math.floor((range.to - range.from) * CALL_GRAIN);
   const calls = (await isAffordable(session, range, threads))
     ? await recording.source.calls(range, tids, grain)

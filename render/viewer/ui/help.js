@@ -96,7 +96,7 @@ export function introduction(session) {
   const threads = processes.reduce((count, process) => count + process.members.length, 0);
   const length = clock.duration(extent.to - extent.from);
   const title = summary.lanes.length
-    ? `${length} on ${plural(cpus.members.length, "CPU")}, with ${plural(threads, "thread")}`
+    ? `${length} on ${plural(cpus.members.length, "CPU")}${threads ? `, with ${plural(threads, "thread")}` : ""}`
     : "Nothing was recorded in this selection";
   const story = el(
     "div",
