@@ -1,6 +1,7 @@
 """The viewer in headless Chromium, with no GPU, at 1600 by 1000.
 
-The largest case needs 8 GB of memory, and 8 GB in $TMPDIR. HWTRACE_BENCH_SPANS makes it smaller.
+The largest case needs 10 GB of memory, and as much in $TMPDIR.
+HWTRACE_BENCH_SPANS makes it smaller.
 """
 import json
 import os

@@ -183,8 +183,11 @@ static int serve(struct settings *settings, struct error *err)
 		return -1;
 
 	struct index *part = load->selected == load->whole ? NULL : index_build(load->selected);
-	struct served served = { part ? part : settings->store.index, input_path(settings),
-				 settings->store.has_calls ? get_calls : NULL, settings };
+	struct served served = { .index = part ? part : settings->store.index,
+				 .title = input_path(settings),
+				 .mapped = settings->store.file,
+				 .get_calls = settings->store.has_calls ? get_calls : NULL,
+				 .context = settings };
 	struct server *server = server_open(&served, settings->port, err);
 	int result = server ? announce(settings, server, err) : -1;
 
