@@ -9,6 +9,7 @@ PKG_CONFIG ?= pkg-config
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
+.SECONDARY:
 
 ARCHIVE := $(BUILD)/libhwtrace.a
 LAYERS := cli collect decode render arch timeline perfdata image base

@@ -12,7 +12,6 @@ CHOSEN_UNIT_TESTS := $(foreach test,$(UNIT_TESTS), \
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PHONY: test test-sanitized test-threads
-.SECONDARY: $(UNIT_MAINS:%.c=$(BUILD)/obj/%.o)
 
 $(UNIT_SUPPORT): $(UNIT_SUPPORT_SOURCES:%.c=$(BUILD)/obj/%.o)
 	@rm -f $@

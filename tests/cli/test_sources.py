@@ -78,7 +78,7 @@ class SourceChecks:
         self.await_pause(recorder)
         recorder.send_signal(signal.SIGCONT)
         self.resume(recorder)
-        self.assertIn("records lost", self.finish(recorder))
+        self.assertRegex(self.finish(recorder), r"\d records? lost")
         timeline = support.decode(self.out)
         lost = [span for span in timeline["spans"] if span["kind"] == "lost"]
         calls = [op for op in syscalls(timeline) if op["name"] == "getpid"]

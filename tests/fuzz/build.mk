@@ -7,7 +7,6 @@ FUZZ_CC ?= clang
 FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/fuzz_*$(ONLY)*.c)))
 
 .PHONY: fuzz fuzzers
-.SECONDARY: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/harness.o $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LINK_LIBS)
