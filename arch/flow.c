@@ -362,12 +362,14 @@ static ALWAYS_INLINE uint32_t follow_quickly(struct flow *flow, uint32_t outcome
 	const struct pending_return *back;
 
 	for (; mask; anchor = later_anchor, run = &runs[2 * block + !!(outcomes & mask)]) {
+		/* Each load here waits for the one before, so no arithmetic stands between them. */
 		for (; run->effort == EFFORT_NONE; anchor = later_anchor) {
 			instructions += run->instructions;
 			block = run->to;
 			if (!(mask >>= 1))
 				goto done;
-			run = &runs[2 * block + !!(outcomes & mask)];
+			run = (const void *)((const char *)&runs[!!(outcomes & mask)] +
+					     run->to_offset);
 		}
 		if (run->effort == EFFORT_FULL)
 			break;

@@ -330,6 +330,8 @@ static struct run make_run(struct graph *graph, block_ref from, enum outcome out
 	     blocks++)
 		run->end = goal && run_part(&runner, *goal) ? RUN_DONE : run_block(&runner);
 	run->effort = effort_of(run, &graph->blocks.items[run->to]);
+	if (run->effort == EFFORT_NONE)
+		run->to_offset = run->to * 2 * (uint32_t)sizeof *run;
 	run->mode = graph->blocks.items[run->to].function.flags & CALL_KERNEL;
 	return *run;
 }

@@ -73,7 +73,11 @@ enum outcome { NOT_TAKEN, TAKEN, NO_OUTCOME };
 
 struct run {
 	block_ref to;
-	uint32_t first_step;
+	union {
+		uint32_t first_step;
+		uint32_t to_offset; /* With EFFORT_NONE: where in graph.runs those of `to` are, in
+				       bytes. */
+	};
 	uint16_t instructions;
 	uint8_t step_count;
 	uint8_t end, effort;

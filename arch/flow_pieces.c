@@ -56,29 +56,49 @@ static void hurry_before(const struct flow_events *out, struct flow_event *wait,
 	}
 }
 
+/* Dates the events that share the anchor of `event`, the first after a sleep, likewise. */
+static struct flow_event *hurry_after(const struct flow_events *out, struct flow_event *event,
+				      int64_t origin, int64_t latest)
+{
+	const struct flow_event *end = out->events.items + out->events.count;
+
+	for (int64_t shared = event->ts; event < end && event->ts == shared; event++) {
+		const struct flow_anchor *anchor = &out->anchors.items[shared];
+		uint32_t ahead = anchor->instructions - event->instructions;
+
+		if (!ahead || event->instructions == anchor[-1].instructions)
+			break;
+		latest = MAX(latest, time_clamp(anchor->ts) - ahead);
+		event->ts = latest - origin;
+		event->effect.flags |= CALL_INTERPOLATED;
+	}
+	return event;
+}
+
 static void date_events(struct flow_events *out, int64_t origin)
 {
-	const struct flow_anchor *anchors = out->anchors.items, *woken = NULL;
+	const struct flow_anchor *anchors = out->anchors.items;
+	const struct flow_event *end = out->events.items + out->events.count;
 	int64_t latest = time_clamp(anchors[0].ts);
-	size_t count = out->events.count;
-	bool waiting = false;
 
-	for (struct flow_event *event = out->events.items; count--; event++) {
+	for (struct flow_event *next = out->events.items; next < end;) {
+		struct flow_event *event = next++;
 		const struct flow_anchor *anchor = &anchors[event->ts];
 		uint32_t ahead = anchor->instructions - event->instructions;
 		bool guessed = (ahead != 0) & (event->instructions != anchor[-1].instructions);
 		/* The anchor before a start is from before the gap. */
 		int64_t ts = flow_time_before(anchor, event->effect.kind == FLOW_START ? 0 : ahead);
 
-		woken = waiting && guessed ? anchor : woken;
-		if (anchor == woken)
-			ts = MAX(ts, time_clamp(anchor->ts) - ahead);
 		latest = MAX(latest, ts);
 		event->ts = latest - origin;
 		event->effect.flags |= guessed * CALL_INTERPOLATED;
-		waiting = event->effect.role == ROLE_WAIT && event->effect.flags & FUNCTION_ENTRY;
-		if (waiting && guessed)
-			hurry_before(out, event, anchor - 1, origin);
+		if (__builtin_expect(event->effect.role == ROLE_WAIT, false) &&
+		    event->effect.flags & FUNCTION_ENTRY && next < end) {
+			if (guessed)
+				hurry_before(out, event, anchor - 1, origin);
+			next = hurry_after(out, next, origin, latest);
+			latest = next[-1].ts + origin;
+		}
 	}
 	/* The count of cycles has an origin of the walker's own. */
 	out->anchors.items[0].cycles = anchors[1].cycles;
@@ -88,6 +108,7 @@ void flow_walk(struct flow *flow, const struct flow_piece *piece, bool listing,
 	       struct flow_events *events)
 {
 	flow->out = *events;
+	VEC_RESERVE(flow->out.events, 1);
 	begin_piece(flow, piece, listing);
 	flow->source.ops->walk(flow->source.decoder, piece, flow);
 	anchor(flow);
