@@ -108,7 +108,7 @@ bool graph_is_full(const struct graph *graph);
 
 block_ref graph_block(struct graph *graph, struct object *object, uint64_t address, unsigned isa,
 		      bool in_kernel);
-block_ref graph_next(struct graph *graph, block_ref block, bool taken);
+block_ref graph_next(struct graph *graph, block_ref ref, bool taken);
 struct landing graph_landing(struct graph *graph, block_ref call);
 struct run graph_run(struct graph *graph, block_ref from, enum outcome outcome);
 

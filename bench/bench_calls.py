@@ -76,8 +76,8 @@ def memory() -> None:
     capture = measure.lab_capture("x86", "mixed")
     decode: measure.Command = [measure.HWTRACE, "decode", "--calls", "-j1", capture / "perf.data",
                                f"--symfs={capture}/symfs"]
-    few, many = (measure.peak_anonymous_bytes([*decode, *window])
-                 for window in (["--time=0,40ms"], []))
+    few = measure.peak_anonymous_bytes([*decode, "--time=0,40ms"])
+    many = measure.peak_anonymous_bytes(decode)
     measure.show("memory to stream all calls of x86 mixed, beyond that for its first 40 ms",
                  (many - few) / MIB, "MiB", at_most=8,
                  detail=f"{many / MIB:.1f} and {few / MIB:.1f} MiB")

@@ -329,6 +329,30 @@ static bool is_restart(short_address resume, const struct flow_event *event)
 	return resume - event->address <= LONGEST_SYSTEM_CALL;
 }
 
+/* Where functions have no known bounds, a signal's handler shows only as another place. */
+static bool may_be_handler(const struct frame *top, const struct flow_event *event,
+			   short_address resume)
+{
+	return resume && event_has(event, FUNCTION_UNKNOWN | CALL_HOLE) &&
+	       !(top->flags & CALL_HOLE);
+}
+
+static void resume_elsewhere(struct call_output *out, struct stack *stack,
+			     const struct flow_event *event, short_address resume)
+{
+	const struct frame *top = top_frame(stack);
+	bool at_entry = event_has(event, FUNCTION_ENTRY);
+
+	if (top->flags & FRAME_SIGNAL_HANDLED)
+		finish_signal(out, stack, event);
+	else if (!at_entry && try_return(out, stack, event))
+		return;
+	else if (at_entry || may_be_handler(top, event, resume))
+		frame_open(out, stack, event->effect, resume, FRAME_SIGNAL);
+	else if (top->name != event->effect.name && !event_has(event, FUNCTION_UNKNOWN))
+		on_found(out, stack, event);
+}
+
 /* The kernel gives control back to user code, which had left off at `resume`. */
 static void resume_user(struct call_output *out, struct stack *stack,
 			const struct flow_event *event, short_address resume)
@@ -340,17 +364,8 @@ static void resume_user(struct call_output *out, struct stack *stack,
 		start_program(out, stack, event);
 	else if (!top)
 		open_midway(out, stack, event);
-	else if (!moved)
-		return;
-	else if (top->flags & FRAME_SIGNAL_HANDLED)
-		finish_signal(out, stack, event);
-	else if (!at_entry && try_return(out, stack, event))
-		return;
-	else if (at_entry || (resume && event_has(event, FUNCTION_UNKNOWN | CALL_HOLE) &&
-			      !(top->flags & CALL_HOLE)))
-		frame_open(out, stack, event->effect, resume, FRAME_SIGNAL);
-	else if (top->name != event->effect.name && !event_has(event, FUNCTION_UNKNOWN))
-		on_found(out, stack, event);
+	else if (moved)
+		resume_elsewhere(out, stack, event, resume);
 }
 
 static void leave_for_user(struct call_output *out, struct stack *stack,

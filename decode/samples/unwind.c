@@ -249,7 +249,7 @@ static bool read_registers(const struct arch *arch, const struct perf_record *re
 	for (unsigned number = 0; number < abi->dwarf_register_count; number++) {
 		if (sampled_register(record, sample, abi->register_of_dwarf[number], &value))
 			register_set(registers, number, value);
-		if (abi->register_of_dwarf[number] == abi->sp_register)
+		if (abi->register_of_dwarf[number] == (int8_t)abi->sp_register)
 			copy->sp_register = number;
 	}
 	/* A 32-bit task's pc is where the 64-bit kernel keeps it, if that was asked for. */
