@@ -85,11 +85,11 @@ class Features(BrowserTest):
 
 
 class FindTheSlowestRead(BrowserTest):
-    def do_task(self, source, *arguments):
+    def do_task(self, source, *arguments, name="read"):
         timeline = support.decode(*arguments)
         self.assertEqual(timeline["meta"]["source"], source)
         read = max((op for op in support.operations(timeline)
-                    if op["name"] == "read" and not op.get("cut")),
+                    if op["name"] == name and not op.get("cut")),
                    key=lambda op: op["end"] - op["ts"])
         wakers = [wakeup["tid"] for wakeup in timeline["wakeups"]
                   if wakeup["target"] == read["tid"] and read["ts"] <= wakeup["ts"] <= read["end"]]
@@ -114,7 +114,8 @@ class FindTheSlowestRead(BrowserTest):
         self.do_task("pt", support.lab_capture("x86", "known") / "perf.data")
 
     def test_in_coresight(self):
-        self.do_task("etm", support.lab_capture("arm64", "known") / "perf.data")
+        # This build of the workload reads its pipes with readv.
+        self.do_task("etm", support.lab_capture("arm64", "known") / "perf.data", name="readv")
 
     def test_in_imported_text(self):
         (self.folder / "trace.txt").write_text(FTRACE)

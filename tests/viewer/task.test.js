@@ -6,11 +6,11 @@ const { read, wakers } = given;
 
 scenario("find the slowest read", { input: given.arguments, ways: WAYS }, async (viewer) => {
   await viewer.click('[role="tab"]:text-is("Latency")');
-  await viewer.click('#list button:has(:text-is("read"))');
+  await viewer.click(`#list button:has(:text-is("${read.name}"))`);
   const view = await viewer.range();
   assert.equal((await viewer.link()).get("op"), String(read.op));
   assert.ok(view.from <= read.ts && read.end <= view.to && view.width < 2 * (read.end - read.ts));
-  assert.match(await viewer.text("#panel"), /^read .* Rank (slowest of \d|the only one)/);
+  assert.match(await viewer.text("#panel"), /^readv? .* Rank slowest of \d/);
 
   if (!wakers.length)
     return assert.match(await viewer.text("#panel"), /wake-ups were not recorded/);
