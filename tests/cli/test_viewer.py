@@ -23,6 +23,7 @@ prev_state=R ==> next_comm=reader next_pid=10 next_prio=120
  reader-10 [000] .... 1.002000: sys_read(fd: 3, buf: 0, count: 1)
  reader-10 [000] .... 1.002005: sys_read -> 0x0
 """
+unless_sanitized = unittest.skipIf(support.SANITIZED, "it runs no C that other tests do not")
 
 
 class NodeTest(support.TestCase):
@@ -60,7 +61,7 @@ class BrowserTest(NodeTest):
 
 
 class Features(BrowserTest):
-    @unittest.skipIf(support.SANITIZED, "it tests the browser's side, which has no sanitizer")
+    @unless_sanitized
     def test_moving_about(self):
         self.run_script("moving.test.js", **self.save(
             story=viewer_inputs.story(), needle=viewer_inputs.needle(),
@@ -84,6 +85,7 @@ class Features(BrowserTest):
         self.run_script("calls.test.js", arguments=arguments, op={**op, **span})
 
 
+@unless_sanitized
 class FindTheSlowestRead(BrowserTest):
     def do_task(self, source, *arguments, name="read"):
         timeline = support.decode(*arguments)

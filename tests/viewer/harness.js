@@ -8,7 +8,8 @@ import { HWTRACE, launch, serve, settle } from "./browser.js";
 
 /** What tests/cli/test_viewer.py made. */
 export const given = JSON.parse(process.env.HWTRACE_GIVEN);
-export const WAYS = ["offline", "served"];
+/** Sanitizers watch only C, and an offline page runs none once it is made. */
+export const WAYS = process.env.HWTRACE_SANITIZED ? ["served"] : ["offline", "served"];
 
 const PATIENCE_MS = 120000;
 const browser = await launch();
