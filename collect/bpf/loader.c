@@ -56,8 +56,9 @@ int programs_load(struct programs *programs, const struct settings *settings, si
 
 	if (slot_count > UINT32_MAX)
 		return explain(E2BIG, err);
-	if (bpf_map__set_initial_value(bpf_object__find_map_by_name(programs->object, ".rodata"),
-				       settings, sizeof *settings) ||
+	if (bpf_map__set_initial_value(
+		    bpf_object__find_map_by_name(programs->object, SETTINGS_SECTION), settings,
+		    sizeof *settings) ||
 	    bpf_map__set_max_entries(slots, (__u32)slot_count) ||
 	    bpf_object__load(programs->object))
 		return explain(errno, err);

@@ -8,7 +8,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile struct settings settings;
+/* In a section of its own, since newer compilers put tables of theirs in .rodata. */
+const volatile struct settings settings SEC(SETTINGS_SECTION);
 struct state state;
 
 struct {

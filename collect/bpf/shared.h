@@ -26,6 +26,8 @@ static inline __u64 lap_of(__u64 position, __u32 slot_bits)
 }
 
 /* Fixed before the programs load, so that the verifier drops what they do not need. */
+#define SETTINGS_SECTION ".rodata.settings"
+
 struct settings {
 	__u32 slot_bits;
 	__u32 bell_mask; /* Each so many slots, a CPU rings the bell; 0 is never. */
