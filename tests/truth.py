@@ -197,7 +197,7 @@ class Comparer:
     def align(self, row):
         ops, entries = row.ops[::-1], row.entries[::-1]
         while ops or entries:
-            if ops and entries and self.are_partners(ops[-1], entries):
+            if ops and entries and self.are_partners(row, ops[-1], entries):
                 entry = entries.pop()
                 self.result.matched.append(entry)
                 yield from (f"{entry} {text}" for text in self.differences(row, ops.pop(), entry))
@@ -210,12 +210,12 @@ class Comparer:
                 yield (f"{op['kind']} {op['name']!r} of tid {op['tid']} at {op['ts']} "
                        "is not in the truth")
 
-    def are_partners(self, op, entries):
+    def are_partners(self, row, op, entries):
         """Whether `op` stands for the next entry, however wrongly, and not for the one after."""
         distance = abs(op["ts"] - entries[-1].ts)
         if len(entries) > 1 and abs(op["ts"] - entries[-2].ts) < distance:
-            alike = self.kind_fits(op, entries[-1]) and op["name"] == entries[-1].name
-            return distance <= self.start_tolerance and (alike or not self.lossy)
+            lost = self.lossy and row.may_lack(entries[-1].ts, self.start_tolerance)
+            return distance <= self.start_tolerance and not lost
         return distance <= self.start_tolerance + 200
 
     def kind_fits(self, op, entry):

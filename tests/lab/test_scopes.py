@@ -108,10 +108,12 @@ class Scopes:
 class X86(Scopes, suite.Suite):
     arch = "x86"
 
-    @in_guest("capture laps hwtrace record -a --buffer-size 1M -- sh -c 'known; known; known; :'")
-    def test_streaming_keeps_up_over_many_laps_of_the_buffer(self):
+    @in_guest("""
+        capture laps hwtrace record -a --buffer-size 4M -- \\
+            sh -c 'for i in $(seq 8); do known; done'""")
+    def test_streaming_keeps_up_over_laps_of_the_buffer(self):
         self.assert_known("laps")
-        self.assertGreater(self.job["laps"].counts["trace_bytes"], 3 << 20)
+        self.assertGreater(self.job["laps"].counts["trace_bytes"], 8 << 20)
 
     @in_guest("OVERFLOW=50000 capture overflow hwtrace record -a -- known")
     def test_overflows_are_lost_time(self):

@@ -9,7 +9,11 @@
 
 #include "etm.h"
 
-enum { TURN = 20000, TRACED_TURN = 1000 }; /* Instructions before the next CPU runs. */
+/*
+ * Instructions before the next CPU runs. A turn can end in a KPTI trampoline that filters hide, so
+ * a traced one must be shorter than the microsecond to which times are checked.
+ */
+enum { TURN = 20000, TRACED_TURN = 600 };
 enum { INSN_SIZE = 4, MAX_DISPATCHERS = 8, NO_REGISTER = -1 };
 enum { VECTOR_ALIGNMENT = 0x80, VECTOR_TYPE = 0x180 };
 
