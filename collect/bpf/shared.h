@@ -25,9 +25,9 @@ static inline __u64 lap_of(__u64 position, __u32 slot_bits)
 	return ((position >> slot_bits) + 1) & SLOT_LAP_MASK;
 }
 
-/* Fixed before the programs load, so that the verifier drops what they do not need. */
 #define SETTINGS_SECTION ".rodata.settings"
 
+/* Fixed before the programs load, so that the verifier drops what they do not need. */
 struct settings {
 	__u32 slot_bits;
 	__u32 bell_mask; /* Each so many slots, a CPU rings the bell; 0 is never. */
