@@ -2,6 +2,8 @@
 
 VERSION := 0.1.0
 BUILD ?= build
+# Dependency files name objects by this path, so it must have one spelling.
+override BUILD := $(BUILD:$(CURDIR)/%=%)
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 PYTHON ?= python3

@@ -16,12 +16,14 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The caller frees each result with free(). */
+/* NOLINTBEGIN(readability-redundant-declaration): libiberty declares some of these too. */
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t most) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+/* NOLINTEND(readability-redundant-declaration) */
 
 /* Passes on a pointer from another allocator, and exits like the above if it is NULL. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-import support  # noqa: E402
+import support as support  # noqa: E402
 
 HWTRACE: Path = support.HWTRACE
 # For large inputs that a benchmark makes, and may keep for the next run.

@@ -1,12 +1,10 @@
 #include "image/function.h"
 
 #include <fnmatch.h>
+#include <libiberty/demangle.h>
 #include <string.h>
 
 #include "base/memory.h"
-
-/* After memory.h, since it declares functions of the same names. */
-#include <libiberty/demangle.h>
 
 /* The first pattern that matches decides. */
 static const struct {

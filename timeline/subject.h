@@ -19,7 +19,7 @@ static inline bool subject_exists(const struct subject *subject)
 }
 
 /* These accept 0 and NULL. A mark must be a region or an async slice. */
-struct subject subject_of_op(const struct timeline *timeline, op_ref op);
+struct subject subject_of_op(const struct timeline *timeline, op_ref ref);
 struct subject subject_of_mark(const struct mark *mark);
 
 /* The outermost region or async slice that begins there. */

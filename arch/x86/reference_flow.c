@@ -37,7 +37,7 @@ static bool take(struct lockstep *walk, enum ipt_step_type type)
 	walk->unguided = 0;
 	if (type == IPT_STEP_OUTCOMES)
 		walk->outcomes_left = walk->next.count;
-	ipt_report_step(walk->steps, (struct ipt_step){ IPT_STEP_NONE }, walk->flow);
+	ipt_report_step(walk->steps, (struct ipt_step){ .type = IPT_STEP_NONE }, walk->flow);
 	read_ahead(walk);
 	return true;
 }

@@ -42,7 +42,7 @@ int main(int argc, char **argv)
 
 	pthread_create(&thread, NULL, in_thread, NULL);
 	pthread_join(thread, NULL);
-	signal(SIGUSR1, in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = in_handler }, NULL);
 	raise(SIGUSR1);
 	((void (*)(void))dlsym(dlopen(argv[argc - 1], RTLD_NOW), "in_library"))();
 	return 0;
