@@ -224,7 +224,8 @@ struct merge {
 	int32_t tid;
 	struct edge state; /* The last edge that began or ended a gap, or changed the mode. */
 	unsigned inside;   /* Operations that began between the two records of the next change. */
-	bool blind;	   /* Inside the next loss. */
+	uint64_t inside_cookie; /* Theirs. */
+	bool blind;		/* Inside the next loss. */
 };
 
 static const struct change *next_change(const struct merge *merge)
@@ -353,11 +354,14 @@ static void follow_state(struct merge *merge, const struct edge *edge)
 	else if (edge->type == EDGE_USER || edge->type == EDGE_KERNEL || is_gap(edge))
 		merge->state = *edge;
 
+	if (!merge->inside)
+		merge->inside_cookie = edge->cookie;
+	/* Only the outermost one matters, and an end with another cookie may end nothing at all. */
 	if (edge->type == EDGE_ENTER && change && edge->ts > change->earliest &&
 	    !(edge->flags & EDGE_FROM_USER))
-		merge->inside++;
+		merge->inside += edge->cookie == merge->inside_cookie;
 	else if (edge->type == EDGE_LEAVE && merge->inside)
-		merge->inside--;
+		merge->inside -= edge->cookie == merge->inside_cookie;
 	else if (edge->type == EDGE_USER)
 		merge->inside = 0;
 }

@@ -130,6 +130,8 @@ static void pass_landmark(struct ipt_walk *walk, const struct ipt_landmark *land
 	if (walk->errand.endless) {
 		if (landmark->role == IPT_SYSCALL_HANDLER && !walk->handler)
 			walk->handler = landmark;
+		if (landmark->role == IPT_FRED_HANDLER && !walk->dispatcher)
+			walk->dispatcher = landmark;
 	} else if (landmark->role == IPT_THREAD_SWITCH) {
 		ipt_walk_stop(walk);
 	} else if (landmark->role == IPT_SOFTIRQ_ACTION) {
@@ -283,6 +285,13 @@ static bool leaves_interrupt(const struct ipt_code_block *block, uint64_t target
 	return block->branch == X86_IRET && target != block->end;
 }
 
+static bool is_softirq_action(const struct ipt_entries *entries, uint64_t address)
+{
+	const struct ipt_landmark *landmark = ipt_landmark_at(entries, address);
+
+	return landmark && landmark->role == IPT_SOFTIRQ_ACTION;
+}
+
 enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target)
 {
 	const struct ipt_code_block *block = run_to(walk, 0);
@@ -303,6 +312,9 @@ enum ipt_transfer ipt_walk_tip(struct ipt_walk *walk, uint64_t target)
 		push_return(walk, block->end);
 	if (walk->errand.goal == IPT_GOAL_DEVICE_HANDLER && !walk->softirq_depth)
 		name_device(walk, target);
+	/* A return that ends the walk may have been taken for one, and really begin a softirq. */
+	if (!walk->block && is_softirq_action(walk->code->entries, target))
+		return IPT_TRANSFER_UNKNOWN;
 	if (walk->block) {
 		arrive(walk, block_at(walk->code, target));
 		use_outcomes(walk);
@@ -381,7 +393,7 @@ void ipt_walk_make_endless(struct ipt_walk *walk)
 {
 	walk->errand = (struct ipt_errand){ .endless = true };
 	walk->contradicted = false;
-	walk->handler = NULL;
+	walk->handler = walk->dispatcher = NULL;
 }
 
 void ipt_walk_notice(struct ipt_walk *walk, const struct ipt_landmark *landmark)

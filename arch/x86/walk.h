@@ -47,7 +47,8 @@ struct ipt_walk {
 
 	/* What it has met, until the caller clears them. */
 	bool contradicted, switched_threads;
-	const struct ipt_landmark *handler; /* The first system call's, in an endless walk. */
+	/* In an endless walk: the first system call's handler, and the first of FRED's. */
+	const struct ipt_landmark *handler, *dispatcher;
 };
 
 enum ipt_transfer {

@@ -26,8 +26,8 @@ class MachineTest(support.TestCase):
     def save(self, machine, **contents):
         return machine.save(self.folder / str(next(self.runs)), **contents)
 
-    def check(self, names=None, unnamed=0.0, unchecked=(), **options):
-        for seed in SEEDS:
+    def check(self, names=None, unnamed=0.0, unchecked=(), seeds=SEEDS, **options):
+        for seed in seeds:
             with self.subTest(seed=seed):
                 machine = Machine(seed, **options)
                 timeline = support.decode(self.save(machine))
@@ -67,10 +67,13 @@ class Boundaries(MachineTest):
         self.check(long_tnt=True)
 
     def test_deferred_tips(self):
-        self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True)
+        self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], seeds=range(8), deferred=True)
 
     def test_deferred_tips_behind_long_tnt(self):
-        self.check(unnamed=0.2, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True, long_tnt=True)
+        self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True, long_tnt=True)
+
+    def test_deferred_tips_into_fred(self):
+        self.check(unnamed=0.1, unchecked=[NMI_THREAD, SOFTIRQ_END], deferred=True, fred=True)
 
     def test_fred(self):
         self.check(fred=True)
