@@ -8,7 +8,7 @@ enum thread_state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_BLOCKED, /* Up to its wake-up; or, where that is unknown, until it ran again. */
-	STATE_UNKNOWN, /* Off every traced CPU, or in a gap, for no known reason. */
+	STATE_UNKNOWN, /* Off every traced CPU for no known reason, or perhaps running unseen. */
 	STATE_COUNT
 };
 
