@@ -2,20 +2,9 @@
 #include "base/log.h"
 #include "render/arrivals.h"
 #include "render/export/export.h"
-#include "render/export/perfetto_tracks.h"
+#include "render/export/perfetto_calls.h"
 #include "render/labels.h"
 #include "timeline/states.h"
-
-/* A call, with the number of calls on its stack that had ended when it began. */
-struct ranked_call {
-	struct call call;
-	size_t ended_before, index;
-};
-
-struct call_stack {
-	VEC(struct ranked_call) calls;
-	VEC(size_t) orphans; /* The calls whose caller has not ended yet. */
-};
 
 struct exporter {
 	const struct timeline *timeline;
@@ -23,8 +12,6 @@ struct exporter {
 	struct perfetto_tracks tracks;
 	struct idmap flow_into; /* From the address of a span to the wake-up that led to it. */
 	bool *op_begun;
-	struct idmap stack_of;
-	VEC(struct call_stack) stacks;
 };
 
 static struct perfetto_event event_of_span(const struct timeline *timeline, track_uuid track,
@@ -186,66 +173,6 @@ static void put_sample(struct exporter *out, const struct sample *sample)
 	perfetto_instant(out->writer, &event);
 }
 
-static void rank_call(struct call_stack *stack, const struct call *call)
-{
-	struct ranked_call ranked = { *call, stack->calls.count, stack->calls.count };
-
-	for (; stack->orphans.count; stack->orphans.count--) {
-		const struct ranked_call *callee = &stack->calls.items[VEC_LAST(stack->orphans)];
-
-		if (callee->call.depth <= call->depth || callee->call.ts < call->ts)
-			break;
-		ranked.ended_before = callee->ended_before;
-	}
-	VEC_PUSH(stack->orphans, ranked.index);
-	VEC_PUSH(stack->calls, ranked);
-}
-
-/* Calls arrive as they end, and Perfetto wants them as they begin, so they are all kept. */
-static bool keep_calls(void *context, const struct call *calls, size_t count)
-{
-	struct exporter *out = context;
-
-	for (const struct call *call = calls; call < calls + count; call++) {
-		uint64_t key = export_stack_key(call->tid, call->cpu);
-
-		if (!idmap_get(&out->stack_of, key)) {
-			VEC_PUSH(out->stacks, (struct call_stack){ 0 });
-			idmap_put(&out->stack_of, key, out->stacks.count);
-		}
-		rank_call(&out->stacks.items[idmap_get(&out->stack_of, key) - 1], call);
-	}
-	return true;
-}
-
-static int callers_first(const void *left, const void *right)
-{
-	const struct ranked_call *a = left, *b = right;
-
-	return a->ended_before != b->ended_before ? COMPARE(a->ended_before, b->ended_before)
-						  : COMPARE(b->index, a->index);
-}
-
-static void put_calls(struct exporter *out, struct call_stack *stack)
-{
-	VEC_SORT(stack->calls, callers_first);
-	VEC_EACH(ranked, stack->calls) {
-		const struct call *call = &ranked->call;
-		track_uuid thread = thread_track(&out->tracks, call->tid, call->cpu, call->ts);
-		struct perfetto_event event = { side_track(&out->tracks, thread, SIDE_CALLS),
-						call->ts,
-						call->dur,
-						"call",
-						timeline_name(out->timeline, call->name),
-						.has_depth = true,
-						.depth = call->depth };
-
-		if (call->flags & CALL_CUT)
-			perfetto_annotate(&event, "cut", 1);
-		perfetto_slice(out->writer, &event);
-	}
-}
-
 static void put_timeline(struct exporter *out)
 {
 	const struct timeline *timeline = out->timeline;
@@ -267,30 +194,25 @@ static void put_timeline(struct exporter *out)
 		put_mark(out, mark);
 	VEC_EACH(sample, timeline->samples)
 		put_sample(out, sample);
-	VEC_EACH(stack, out->stacks)
-		put_calls(out, stack);
 	progress_end();
 }
 
 static int write_perfetto(const struct render_job *job, FILE *to, struct error *err)
 {
-	struct exporter out = { .timeline = job->timeline };
-	int status = export_calls(job, keep_calls, &out, err);
+	const struct timeline *timeline = job->timeline;
+	struct perfetto *writer = perfetto_new(to);
+	struct exporter out = { timeline,
+				writer,
+				{ writer, .timeline = timeline },
+				.op_begun =
+					xcalloc(timeline->ops.count + 1, sizeof *out.op_begun) };
 
-	if (!status) {
-		export_warn_of_clock(job->timeline, "Perfetto");
-		out.writer = perfetto_new(to);
-		out.tracks = (struct perfetto_tracks){ out.writer, .timeline = job->timeline };
-		out.op_begun = xcalloc(job->timeline->ops.count + 1, sizeof *out.op_begun);
-		put_timeline(&out);
-		perfetto_finish(out.writer);
-	}
-	VEC_EACH(stack, out.stacks) {
-		VEC_FREE(stack->calls);
-		VEC_FREE(stack->orphans);
-	}
-	VEC_FREE(out.stacks);
-	idmap_free(&out.stack_of);
+	export_warn_of_clock(timeline, "Perfetto");
+	put_timeline(&out);
+
+	int status = perfetto_put_calls(&out.tracks, job, err);
+
+	perfetto_finish(writer);
 	idmap_free(&out.flow_into);
 	perfetto_tracks_free(&out.tracks);
 	free(out.op_begun);

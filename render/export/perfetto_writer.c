@@ -192,13 +192,23 @@ static void put_named(struct perfetto *writer, const struct perfetto_event *from
 	put_event(writer, &event, type, from->track, from->ts);
 }
 
+void perfetto_begin(struct perfetto *writer, const struct perfetto_event *event)
+{
+	put_named(writer, event, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN);
+}
+
+void perfetto_end(struct perfetto *writer, track_uuid track, int64_t ts)
+{
+	put_event(writer, &(Perfetto__TrackEvent)PERFETTO__TRACK_EVENT__INIT,
+		  PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END, track, ts);
+}
+
 static void end_innermost(struct perfetto *writer, track_uuid track, int64_t at_latest)
 {
 	struct open_slices *open = &writer->tracks.items[track - 1];
 	int64_t end = open->stack.items[--open->stack.count].end;
 
-	put_event(writer, &(Perfetto__TrackEvent)PERFETTO__TRACK_EVENT__INIT,
-		  PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END, track, MIN(end, at_latest));
+	perfetto_end(writer, track, MIN(end, at_latest));
 }
 
 static bool encloses(const struct open_slice *outer, const struct perfetto_event *event)
@@ -213,7 +223,7 @@ void perfetto_slice(struct perfetto *writer, const struct perfetto_event *event)
 
 	while (open->stack.count && !encloses(&VEC_LAST(open->stack), event))
 		end_innermost(writer, event->track, event->ts);
-	put_named(writer, event, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN);
+	perfetto_begin(writer, event);
 	VEC_PUSH(open->stack, (struct open_slice){ event->ts + event->dur, event->depth });
 }
 

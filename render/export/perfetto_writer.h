@@ -48,6 +48,11 @@ track_uuid perfetto_declare(struct perfetto *writer, const struct perfetto_track
 
 /* Give each track's slices in the order in which they begin, outer ones first. */
 void perfetto_slice(struct perfetto *writer, const struct perfetto_event *event);
+
+/* For a track that gets no perfetto_slice. Only the events of one instant need come in order. */
+void perfetto_begin(struct perfetto *writer, const struct perfetto_event *event);
+void perfetto_end(struct perfetto *writer, track_uuid track, int64_t ts);
+
 void perfetto_instant(struct perfetto *writer, const struct perfetto_event *event);
 void perfetto_count(struct perfetto *writer, track_uuid track, int64_t ts, int64_t value);
 

@@ -1,6 +1,7 @@
 """Each export keeps its counts and durations, in a reader that others wrote."""
 import codecs
 import json
+import random
 import re
 import shutil
 import sqlite3
@@ -155,6 +156,31 @@ class Perfetto(ExportTest):
         self.assertCountEqual(PerfettoTrace(path).slices["calls"],
                               [[call[key] for key in ("name", "ts", "dur", "depth")]
                                for call in SERVER_CALLS])
+
+    def test_any_tree_of_calls_on_a_coarse_clock_nests_as_it_did(self):
+        chance, rows = random.Random(1), []
+
+        def call(ts, depth):
+            end = ts + chance.choice((0, 0, 1))
+            for _ in range(chance.randrange(4) if depth < 6 else 0):
+                end = call(end, depth + 1) + chance.choice((0, 0, 1))
+            rows.append((ts, end - ts, 0, depth, f"f{len(rows)}"))
+            return end
+
+        now = 0
+        while len(rows) < 2000:
+            now = call(now, 0)
+        path = self.export("x.pftrace", "--calls", data=story.server(calls=story.calls(*rows)))
+        self.assertCountEqual(map(tuple, PerfettoTrace(path).slices["calls"]),
+                              [(name, ts, dur, depth) for ts, dur, _, depth, name in rows])
+
+    def test_a_caller_that_a_gap_hid_begins_before_its_callee(self):
+        calls = story.calls((0, 10, 10, 0, "before"), (20, 5, 5, 0, "after"),
+                            (20, 9, 4, -1, "outer"))
+        calls[0]["cut"] = calls[2]["cut"] = True
+        path = self.export("x.pftrace", "--calls", data=story.server(calls=calls))
+        self.assertEqual(PerfettoTrace(path).slices["calls"],
+                         [["before", 0, 10, 0], ["outer", 20, 9, 0], ["after", 20, 5, 1]])
 
     def test_samples_carry_their_stacks(self):
         path = self.export("x.pftrace", data=sampled_server())
