@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "base/log.h"
 #include "cli/load.h"
 #include "render/explanation.h"
 
@@ -66,8 +67,13 @@ static struct subject choose(const struct settings *settings)
 		return subject_of_request(load->whole, settings->request.value);
 	if (!settings->name && !settings->rank)
 		chosen = subject_of_trigger(load->selected);
-	if (!subject_exists(&chosen))
-		chosen = subject_by_rank(load->selected, settings->name, MAX(settings->rank, 1));
+	if (subject_exists(&chosen))
+		return in_whole(load, chosen);
+	chosen = subject_by_rank(load->selected, settings->name, MAX(settings->rank, 1));
+	if (chosen.op && !settings->name && !settings->rank)
+		log_note(
+			"with no marked region, this is the slowest operation, which may be a mere "
+			"wait for work; --name picks another of those in 'hwtrace report'");
 	return in_whole(load, chosen);
 }
 
@@ -92,13 +98,15 @@ static int write_explanation(void *own, char **operands, FILE *to, struct error 
 	if (load_has_calls(load) && load_calls(load, err))
 		return -1;
 
+	char *arguments = load_arguments(load);
 	int result = explain(&explanation, load->whole, &subject, load->calls, err);
 
 	if (!result && settings->json)
 		explanation_write_json(&explanation, to);
 	else if (!result)
-		explanation_write_text(&explanation, load->input->path, to);
+		explanation_write_text(&explanation, arguments, to);
 	explanation_free(&explanation);
+	free(arguments);
 	return result;
 }
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "decode/calls/provider.h"
 
@@ -192,6 +193,33 @@ int load_calls(struct load *load, struct error *err)
 	if (!load->calls)
 		load->calls = call_provider_open(load->input, load->whole, err);
 	return load->calls ? 0 : -1;
+}
+
+static void add_argument(char **words, const char *flag, const char *value)
+{
+	if (!value)
+		return;
+
+	char *word = text_shell_word(value), *before = *words;
+
+	*words = xasprintf("%s%s%s%s", before ? before : "", before ? " " : "", flag, word);
+	free(before);
+	free(word);
+}
+
+char *load_arguments(const struct load *load)
+{
+	const struct input_options *options = &load->options;
+	char *words = NULL;
+
+	for (size_t i = 0; i < options->path_count; i++)
+		add_argument(&words, "", options->paths[i]);
+	add_argument(&words, "--raw ", options->raw);
+	add_argument(&words, "--pt ", options->raw_settings);
+	add_argument(&words, "--symfs ", options->symfs);
+	add_argument(&words, "--kallsyms ", options->kallsyms);
+	add_argument(&words, "--vmlinux ", options->vmlinux);
+	return words;
 }
 
 void load_free(struct load *load)

@@ -37,6 +37,9 @@ int load_check_window(const struct load *load, struct error *err);
 bool load_has_calls(const struct load *load);
 int load_calls(struct load *load, struct error *err);
 
+/* The arguments that name the same input to another command, for a shell. The caller frees them. */
+char *load_arguments(const struct load *load);
+
 /* Reads the input by the steps above and writes to `to`. Returns 0 or -1. */
 typedef int load_writer(void *settings, char **operands, FILE *to, struct error *err);
 

@@ -17,7 +17,7 @@ struct wording {
 struct wording wording_of(const struct explanation *e);
 void wording_free(struct wording *wording);
 
-/* `input` is the path for the command that opens the view. */
+/* `input` names the input in the command that opens the view, as words for a shell. */
 void explanation_write_text(const struct explanation *e, const char *input, FILE *to);
 
 /* One object, which docs/json.md specifies. */

@@ -69,7 +69,7 @@ static void write_parts(struct rows *rows, const struct explanation *e,
 		rows_integer(rows, ",\"ts\":", link->ts);
 		rows_integer(rows, ",\"dur\":", link->dur);
 		rows_text(rows, ",\"mostly\":");
-		put_part(rows, &link->mostly);
+		put_part(rows, &link->mostly.part);
 		rows_text(rows, "}}");
 	}
 	rows_close_array(rows);
@@ -105,6 +105,8 @@ void explanation_write_json(const struct explanation *e, FILE *to)
 	rows_integer(&rows, ",\"count\":", (int64_t)e->standing.count);
 	rows_word(&rows,
 		  ",\"cause\":", cause_names[e->culprit ? e->culprit->cause : CAUSE_UNKNOWN]);
+	if (e->also.dur)
+		rows_word(&rows, ",\"also\":", cause_names[e->also.part.cause]);
 	rows_word(&rows, ",\"link\":", wording.link);
 	write_sentences(&rows, "lines", wording.lines.items, wording.lines.count);
 	write_parts(&rows, e, &wording);

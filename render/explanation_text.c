@@ -65,7 +65,6 @@ static void print_functions(const struct explanation *e, FILE *to)
 void explanation_write_text(const struct explanation *e, const char *input, FILE *to)
 {
 	struct wording wording = wording_of(e);
-	char *path = text_shell_word(input);
 
 	VEC_EACH(line, wording.lines)
 		print_line("", *line, to);
@@ -78,8 +77,7 @@ void explanation_write_text(const struct explanation *e, const char *input, FILE
 	VEC_EACH(line, wording.unknowns)
 		print_line("  ", *line, to);
 	fputs("\nSee it: hwtrace view ", to);
-	text_put_terminal(to, path);
+	text_put_terminal(to, input);
 	fprintf(to, " --at '%s'\n", wording.link);
-	free(path);
 	wording_free(&wording);
 }

@@ -8,7 +8,7 @@
 
 /* Returned by value, so that it can stand in a printf call. Long names are cut. */
 struct phrase {
-	char text[640];
+	char text[1024];
 };
 
 PRINTF_LIKE(1) static struct phrase say(const char *format, ...)
@@ -70,16 +70,27 @@ static struct phrase ended_by(const struct timeline *timeline, const struct part
 			   : ", until an interrupt woke it");
 }
 
+static bool holder_is_known(const struct part *part)
+{
+	return part->other != TID_UNKNOWN || part->name;
+}
+
+static struct phrase holder(const struct timeline *timeline, const struct part *part)
+{
+	if (!holder_is_known(part))
+		return say("idle or held by an untraced task");
+	if (part->other == TID_IDLE)
+		return say("leaving idle");
+	return say("held by %s", part->other == TID_UNKNOWN
+					 ? timeline_name(timeline, part->name)
+					 : who(timeline, part->other, part->ts).text);
+}
+
 static struct phrase waiting_for_cpu(const struct timeline *timeline, const struct part *part)
 {
 	if (part->other == TID_IDLE)
 		return say("waiting for a CPU to leave idle");
-	if (part->other != TID_UNKNOWN)
-		return say("waiting for a CPU, held by %s",
-			   who(timeline, part->other, part->ts).text);
-	if (part->name)
-		return say("waiting for a CPU, held by %s", timeline_name(timeline, part->name));
-	return say("waiting for a CPU");
+	return say("waiting for a CPU, %s", holder(timeline, part).text);
 }
 
 static struct phrase on_cpu(const struct timeline *timeline, const struct part *part,
@@ -92,21 +103,28 @@ static struct phrase on_cpu(const struct timeline *timeline, const struct part *
 	return say("on a CPU in the %s %s", name, noun);
 }
 
+/* What a thread does in all of its time with one cause. */
+static const char *const doings[CAUSE_COUNT] = {
+	[CAUSE_CODE] = "running its own code",
+	[CAUSE_SYSCALL] = "on a CPU in system calls",
+	[CAUSE_FAULT] = "handling faults",
+	[CAUSE_INTERRUPT] = "interrupted",
+	[CAUSE_KERNEL] = "in the kernel",
+	[CAUSE_CPU] = "waiting for a CPU",
+	[CAUSE_LOCK] = "blocked on a lock",
+	[CAUSE_DISK] = "blocked on the disk",
+	[CAUSE_NETWORK] = "blocked on the network",
+	[CAUSE_PIPE] = "blocked on a pipe or local socket",
+	[CAUSE_TIMER] = "blocked on a timer",
+	[CAUSE_CHILD] = "blocked on a child process",
+	[CAUSE_BLOCKED] = "blocked",
+	[CAUSE_HANDOFF] = "queued between threads",
+	[CAUSE_UNKNOWN] = "where the trace does not show it",
+};
+
 static struct phrase label(const struct timeline *timeline, const struct part *part)
 {
-	static const char *const objects[CAUSE_COUNT] = {
-		[CAUSE_LOCK] = " on a lock",
-		[CAUSE_DISK] = " on the disk",
-		[CAUSE_NETWORK] = " on the network",
-		[CAUSE_PIPE] = " on a pipe or local socket",
-		[CAUSE_TIMER] = " on a timer",
-		[CAUSE_CHILD] = " on a child process",
-		[CAUSE_BLOCKED] = "",
-	};
-
 	switch (part->cause) {
-	case CAUSE_CODE:
-		return say("running its own code");
 	case CAUSE_SYSCALL:
 		return on_cpu(timeline, part, "system call");
 	case CAUSE_FAULT:
@@ -117,17 +135,13 @@ static struct phrase label(const struct timeline *timeline, const struct part *p
 		return on_cpu(timeline, part, "fault");
 	case CAUSE_INTERRUPT:
 		return on_cpu(timeline, part, part->softirq ? "softirq" : "interrupt");
-	case CAUSE_KERNEL:
-		return say("in the kernel%s", in_operation(timeline, part->name).text);
 	case CAUSE_CPU:
 		return waiting_for_cpu(timeline, part);
 	case CAUSE_HANDOFF:
 		return say("queued for %s", who(timeline, part->other, part->ts).text);
-	case CAUSE_UNKNOWN:
-		return say("where the trace does not show it");
 	default:
-		return say("blocked%s%s%s", objects[part->cause],
-			   in_operation(timeline, part->name).text, ended_by(timeline, part).text);
+		return say("%s%s%s", doings[part->cause], in_operation(timeline, part->name).text,
+			   ended_by(timeline, part).text);
 	}
 }
 
@@ -169,28 +183,24 @@ static struct phrase comparison(const struct explanation *e)
 		   took(e, standing->typical.dur).text);
 }
 
-/* The culprit may be only the largest of several parts with its cause. */
-static struct phrase cause_line(const struct explanation *e)
+/* The finding's part may be only the largest of several with its cause. */
+static struct phrase spent(const struct explanation *e, const struct finding *finding)
 {
-	static const char *const together[CAUSE_COUNT] = {
-		[CAUSE_SYSCALL] = "on a CPU in system calls",
-		[CAUSE_FAULT] = "handling faults",
-		[CAUSE_INTERRUPT] = "interrupted",
-		[CAUSE_KERNEL] = "in the kernel",
-		[CAUSE_CPU] = "waiting for a CPU",
-		[CAUSE_HANDOFF] = "queued between threads",
-	};
-	const struct part *culprit = e->culprit;
-	int64_t all = 0;
+	const struct part *part = &finding->part;
 
-	VEC_EACH(part, e->account.parts)
-		all += part->cause == culprit->cause ? part->dur : 0;
-	if (culprit->dur >= all - all / 10)
-		return say("Cause: it spent %s %s.", took(e, culprit->dur).text,
-			   label(e->timeline, culprit).text);
-	return say("Cause: it spent %s %s, of which %s %s.", took(e, all).text,
-		   together[culprit->cause] ? together[culprit->cause] : "in waits of one kind",
-		   took(e, culprit->dur).text, label(e->timeline, culprit).text);
+	if (part->dur >= finding->dur - finding->dur / 10)
+		return say("%s %s", took(e, part->dur).text, label(e->timeline, part).text);
+	if (part->cause == CAUSE_CPU)
+		return say("%s %s, %s of it %s", took(e, finding->dur).text, doings[CAUSE_CPU],
+			   took(e, part->dur).text, holder(e->timeline, part).text);
+	return say("%s %s, of which %s %s", took(e, finding->dur).text, doings[part->cause],
+		   took(e, part->dur).text, label(e->timeline, part).text);
+}
+
+/* A sentence about a second finding, if there is one. */
+static struct phrase also(const struct explanation *e, const struct finding *finding)
+{
+	return finding->dur ? say(" It also spent %s.", spent(e, finding).text) : say("%s", "");
 }
 
 static void add_lines(struct wording *wording, const struct explanation *e)
@@ -204,21 +214,25 @@ static void add_lines(struct wording *wording, const struct explanation *e)
 			  who(timeline, subject->tid, subject->ts).text, took(e, subject->ts).text,
 			  comparison(e).text)));
 	if (e->culprit)
-		VEC_PUSH(wording->lines, kept(cause_line(e)));
+		VEC_PUSH(wording->lines, kept(say("Cause: it spent %s.%s", spent(e, &e->cause).text,
+						  also(e, &e->also).text)));
 
 	const struct part *wait = e->culprit;
+	bool digressed = e->also.dur;
 
 	VEC_EACH(link, e->chain) {
-		struct phrase when =
-			wait->dur == link->dur
-				? say("Meanwhile")
-				: say("In the longest such wait, of %s,", took(e, link->dur).text);
+		struct phrase when = say("Meanwhile");
 
-		wait = &link->mostly;
+		if (wait->dur != link->dur)
+			when = say("In the longest such wait, of %s,", took(e, link->dur).text);
+		else if (digressed)
+			when = say("During the wait of %s,", took(e, link->dur).text);
+		wait = &link->mostly.part;
+		digressed = link->also.dur;
 		VEC_PUSH(wording->lines,
-			 kept(say("%s %s spent %s %s.", when.text,
-				  who(timeline, link->tid, link->ts).text, took(e, wait->dur).text,
-				  label(timeline, wait).text)));
+			 kept(say("%s %s spent %s.%s", when.text,
+				  who(timeline, link->tid, link->ts).text,
+				  spent(e, &link->mostly).text, also(e, &link->also).text)));
 	}
 }
 
@@ -230,15 +244,20 @@ static void add_unknown(struct wording *wording, bool applies, const char *sente
 
 static void add_unknowns(struct wording *wording, const struct explanation *e)
 {
-	bool unwoken = false, unseen = false, vague = false, unheld = false;
+	bool unwoken = false, unseen = false, vague = false, unheld = false, far = false;
+	struct span waker;
 
 	VEC_EACH(part, e->account.parts) {
 		if (part->dur <= e->subject.dur / 100)
 			continue;
 		unwoken |= cause_is_blocked(part->cause) && !part->wakeup;
-		vague |= part->cause == CAUSE_BLOCKED;
+		if (part->cause == CAUSE_BLOCKED && part->wakeup &&
+		    !waker_span(e->timeline, part->wakeup, &waker))
+			far = true;
+		else
+			vague |= part->cause == CAUSE_BLOCKED;
 		unseen |= part->cause == CAUSE_UNKNOWN;
-		unheld |= part->cause == CAUSE_CPU && part->other == TID_UNKNOWN && !part->name;
+		unheld |= part->cause == CAUSE_CPU && !holder_is_known(part);
 	}
 	add_unknown(wording, e->timeline->meta.clock == CLOCK_ORDER,
 		    "How long anything took: this trace has no clock, only the order of events.");
@@ -248,10 +267,14 @@ static void add_unknowns(struct wording *wording, const struct explanation *e)
 		    "recorded.");
 	add_unknown(wording, vague,
 		    "What a wait was for: neither the call nor the waker gives it away.");
+	add_unknown(wording, far,
+		    "What a wait was for: its waker was not traced. Record with -a to see it.");
 	add_unknown(wording, unheld,
-		    "Who held the CPU: other tasks were not traced. Record with -a to see them.");
+		    "Whether a CPU that it waited for was idle, or who held it: other tasks were "
+		    "not traced. Record with -a to see them.");
 	add_unknown(wording, unseen, "What the thread did while trace was lost or not asked for.");
-	add_unknown(wording, e->chain.count && VEC_LAST(e->chain).mostly.cause == CAUSE_UNKNOWN,
+	add_unknown(wording,
+		    e->chain.count && VEC_LAST(e->chain).mostly.part.cause == CAUSE_UNKNOWN,
 		    "What the waker was doing: it was not traced then. Record with -a to see it.");
 	add_unknown(
 		wording,

@@ -5,6 +5,8 @@
 #include "render/report.h"
 #include "render/table.h"
 
+enum { WORST_OF_A_NAME = 2 };
+
 static void time_cell(struct table *table, const struct timeline *timeline, int64_t dur)
 {
 	table_cell(
@@ -128,12 +130,30 @@ static void print_ops(const struct report *report, FILE *to)
 		      report->ops.groups.count - shown, to);
 }
 
+static int slowest_first(const void *a, const void *b, void *timeline)
+{
+	op_ref x = *(const op_ref *)a, y = *(const op_ref *)b;
+	int64_t first = timeline_op(timeline, x)->dur, second = timeline_op(timeline, y)->dur;
+
+	return first != second ? COMPARE(second, first) : COMPARE(x, y);
+}
+
+/* A server's waits for work would fill a list of the slowest of all. */
 static void print_worst_ops(const struct report *report, FILE *to)
 {
 	struct table table = { .alignment = "rlllrr" };
+	VEC(op_ref) worst = { 0 };
 
+	VEC_EACH(group, report->ops.groups) {
+		size_t whole = group->count - group->cut, taken = MIN(whole, WORST_OF_A_NAME);
+
+		VEC_APPEND(worst, group->by_latency + whole - taken, taken);
+	}
+	qsort_r(worst.items, worst.count, sizeof *worst.items, slowest_first,
+		(void *)report->timeline);
+	worst.count = MIN(worst.count, report->worst_ops.count);
 	table_cells(&table, "took\tkind\tname\tthread\tat\top");
-	VEC_EACH(ref, report->worst_ops) {
+	VEC_EACH(ref, worst) {
 		const struct op *op = timeline_op(report->timeline, *ref);
 
 		time_cell(&table, report->timeline, op->dur);
@@ -143,7 +163,10 @@ static void print_worst_ops(const struct report *report, FILE *to)
 		time_cell(&table, report->timeline, op->ts);
 		table_cell(&table, "%" PRIu64, op_id(report->timeline, *ref));
 	}
-	print_section("Slowest operations ('hwtrace explain --op N' says why)", &table, 0, to);
+	print_section(
+		"Slowest operations, two of a name at most ('hwtrace explain --op N' says why)",
+		&table, 0, to);
+	VEC_FREE(worst);
 }
 
 static void print_regions(const struct report *report, FILE *to)

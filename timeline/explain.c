@@ -155,11 +155,54 @@ static const struct part *counterpart(const struct account *account, const struc
 	return found;
 }
 
-/* The cause that gained most is found first, since one cause may be spread over many parts. */
-static void find_culprit(struct explanation *e, const struct account *typical)
+/*
+ * The part that most exceeds its `typical`, which may be NULL, among those with the cause that
+ * gained most. That is found first, since one cause may be spread over many parts.
+ */
+static const struct part *most_gained(const struct account *account, const int64_t *typical,
+				      const int64_t gains[CAUSE_COUNT], enum cause except)
 {
-	const struct part *parts = e->account.parts.items;
-	int64_t gains[CAUSE_COUNT] = { 0 }, best_gain = 0;
+	const struct part *best = NULL;
+	int64_t best_gain = 0;
+
+	VEC_EACH(part, account->parts) {
+		int64_t gain = part->dur - (typical ? typical[part - account->parts.items] : 0);
+
+		if (part->cause != except && (!best || gains[part->cause] > gains[best->cause] ||
+					      (part->cause == best->cause && gain > best_gain))) {
+			best = part;
+			best_gain = gain;
+		}
+	}
+	return best;
+}
+
+/* `gains` holds the typical instance's time by cause, negated. Returns the culprit, or NULL. */
+static const struct part *find_causes(const struct account *account, const int64_t *typical,
+				      int64_t gains[CAUSE_COUNT], struct finding *first,
+				      struct finding *second)
+{
+	int64_t totals[CAUSE_COUNT] = { 0 };
+
+	VEC_EACH(part, account->parts) {
+		totals[part->cause] += part->dur;
+		gains[part->cause] += part->dur;
+	}
+
+	const struct part *culprit = most_gained(account, typical, gains, CAUSE_COUNT);
+	const struct part *next =
+		culprit ? most_gained(account, typical, gains, culprit->cause) : NULL;
+
+	if (culprit)
+		*first = (struct finding){ totals[culprit->cause], *culprit };
+	if (next && gains[next->cause] > 0 && gains[next->cause] >= gains[culprit->cause] / 4)
+		*second = (struct finding){ totals[next->cause], *next };
+	return culprit;
+}
+
+static void compare_accounts(struct explanation *e, const struct account *typical)
+{
+	int64_t gains[CAUSE_COUNT] = { 0 };
 
 	e->typical = xcalloc(e->account.parts.count, sizeof *e->typical);
 	VEC_EACH(part, typical->parts) {
@@ -167,19 +210,9 @@ static void find_culprit(struct explanation *e, const struct account *typical)
 
 		gains[part->cause] -= part->dur;
 		if (same)
-			e->typical[same - parts] += part->dur;
+			e->typical[same - e->account.parts.items] += part->dur;
 	}
-	VEC_EACH(part, e->account.parts)
-		gains[part->cause] += part->dur;
-	VEC_EACH(part, e->account.parts) {
-		int64_t gain = part->dur - e->typical[part - parts];
-
-		if (!e->culprit || gains[part->cause] > gains[e->culprit->cause] ||
-		    (part->cause == e->culprit->cause && gain > best_gain)) {
-			e->culprit = part;
-			best_gain = gain;
-		}
-	}
+	e->culprit = find_causes(&e->account, e->typical, gains, &e->cause, &e->also);
 }
 
 static bool waits_for_a_thread(const struct part *part)
@@ -192,13 +225,14 @@ static void follow_wakers(struct explanation *e)
 {
 	for (struct part wait = *e->culprit;
 	     waits_for_a_thread(&wait) && e->chain.count < LONGEST_CHAIN;) {
+		struct chain_link link = { wait.other, wait.ts, .dur = wait.longest };
 		struct account account = { 0 };
 
 		account_thread(&account, e->timeline, wait.other, wait.ts, wait.ts + wait.longest);
 		account_close(&account);
-		VEC_PUSH(e->chain, (struct chain_link){ wait.other, wait.ts, wait.longest,
-							account.parts.items[0] });
-		wait = account.parts.items[0];
+		find_causes(&account, NULL, (int64_t[CAUSE_COUNT]){ 0 }, &link.mostly, &link.also);
+		VEC_PUSH(e->chain, link);
+		wait = link.mostly.part;
 		account_free(&account);
 	}
 }
@@ -317,7 +351,7 @@ int explain(struct explanation *e, const struct timeline *timeline, const struct
 	struct account typical = account_of(timeline, &e->standing.typical, &usual);
 
 	e->account = account_of(timeline, subject, &slow);
-	find_culprit(e, &typical);
+	compare_accounts(e, &typical);
 	if (e->culprit)
 		follow_wakers(e);
 

@@ -6,11 +6,17 @@
 #include "timeline/calls.h"
 #include "timeline/subject.h"
 
+/* All the time with one cause, and the part of it that matters most. */
+struct finding {
+	int64_t dur; /* 0 if there is no finding. */
+	struct part part;
+};
+
 /* What a thread did while the one before it in the chain was waiting for it. */
 struct chain_link {
 	int32_t tid;
 	int64_t ts, dur;
-	struct part mostly;
+	struct finding mostly, also;
 };
 
 /* A function with more time of its own in the slow instance than in the typical one. */
@@ -30,6 +36,8 @@ struct explanation {
 	struct account account;	    /* Its parts add up to subject.dur. */
 	int64_t *typical;	    /* For each part, the same in the typical instance. */
 	const struct part *culprit; /* The part that most exceeds that; NULL if there is no part. */
+	/* The culprit's cause; and another, if it accounts for a quarter as much of the excess. */
+	struct finding cause, also;
 	VEC(struct chain_link) chain;
 	enum function_evidence evidence;
 	VEC(struct function_change) functions; /* The largest gain first. */

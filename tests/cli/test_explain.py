@@ -116,6 +116,49 @@ class Explain(support.TestCase):
         self.assertEqual((answer["cause"], answer["typical"]["dur"]), ("fault", 1100))
         self.assertIn("800 ns handling 8 page faults", answer["lines"][1])
 
+    def test_a_second_cause_is_named_if_it_matters(self):
+        def faults_and_a_wait(wait):
+            self.timeline.span(0, 4000, SERVER, "fault", "page_fault", op=next(self.ops))
+            self.timeline.leave(0, SERVER, "preempted")
+            self.timeline.span(0, wait, PEER, "user")
+
+        self.request(lambda: faults_and_a_wait(900))
+        self.assertEqual(self.explained()["lines"][1],
+                         "Cause: it spent 4.00 us handling a page fault.")
+        self.request(lambda: faults_and_a_wait(9000))
+        answer = self.explained()
+        self.assertEqual((answer["cause"], answer["also"]), ("cpu", "fault"))
+        self.assertIn("(peer). It also spent 4.00 us handling a page fault.", answer["lines"][1])
+
+    def test_a_waker_is_judged_by_its_causes_not_by_its_largest_part(self):
+        def other_cpus(asleep):
+            self.idle_until(1, asleep)
+            self.timeline.span(1, 20000, PEER, "user")
+            self.timeline.leave(1, PEER, "preempted")
+            self.timeline.span(1, 16000, THIRD, "user")
+            self.timeline.span(1, 14000, -1, "untraced", "cron")
+            return self.wake(1, PEER, "syscall", "futex", SERVER)
+
+        self.request(lambda: self.block("futex", other_cpus))
+        self.assertEqual(self.explained()["lines"][2],
+                         "Meanwhile thread 20 (peer) spent 30.0 us waiting for a CPU, 16.0 us of it "
+                         "held by thread 30 (third). It also spent 20.0 us running its own code.")
+
+    def test_the_link_names_the_input_in_full(self):
+        self.explained()
+        text = support.run("explain", self.path, "--symfs", self.folder).stdout
+        self.assertIn(f"hwtrace view {self.path} --symfs {self.folder} --at ", text)
+
+    def test_waits_for_work_do_not_fill_the_report(self):
+        for dur, name in [(9000, "epoll_wait")] * 20 + [(5000, "fsync")]:
+            self.timeline.span(0, dur, SERVER, "syscall", name, op=next(self.ops))
+        self.timeline.document["marks"].clear()
+        path = self.timeline.save(self.folder / "in.json")
+        rows = support.run("report", path).stdout.split("Slowest operations")[1].splitlines()[2:]
+        self.assertEqual([row.split()[3] for row in rows],
+                         ["epoll_wait", "epoll_wait", "fsync", "write", "write"])
+        self.assertIn("--name picks another", support.run("explain", path).stderr)
+
     def test_functions_that_differ(self):
         self.request(lambda: self.timeline.span(0, STALL, SERVER, "user"))
         for i in range(10):
