@@ -51,17 +51,30 @@ static int map_contents(struct input *input, struct error *err)
 	return failed && err->errnum != ENOENT ? advise(err) : 0;
 }
 
+/* Files that people bring, and that one step makes readable. */
+static const struct {
+	const char *magic, *advice;
+} near_misses[] = {
+	{ "\x1f\x8b", "a gzip archive; unpack it first" },
+	{ "\x28\xb5\x2f\xfd", "a zstd archive; unpack it first" },
+	{ "\3757zXZ", "an xz archive; unpack it first" },
+	{ "BZh", "a bzip2 archive; unpack it first" },
+	{ "PK\x03\x04", "a zip archive; unpack it first" },
+	{ "\xff\xfe", "UTF-16 text; save it as UTF-8" },
+	{ "\xfe\xff", "UTF-16 text; save it as UTF-8" },
+	{ "\x17\x08\x44tracing",
+	  "trace-cmd's own format; give hwtrace what 'trace-cmd report -t' prints" },
+	{ "\x02\x82\x02\x82\x02\x82\x02\x82", "bare Intel PT packets; add --raw pt" },
+	{ "PERFFILE", "from a perf older than Linux 3.4; record it with a newer one" },
+};
+
 static int refuse(const struct input *input, struct error *err)
 {
 	if (!input->is_directory && !input->contents.size)
 		return error_set(err, 0, "%s is empty; copy or record it again", input->path);
-	if (bytes_start_with(input->contents, "\x1f\x8b") ||
-	    bytes_start_with(input->contents, "\x28\xb5\x2f\xfd") ||
-	    bytes_start_with(input->contents, "\xfd"
-					      "7zXZ") ||
-	    bytes_start_with(input->contents, "PK\x03\x04"))
-		return error_set(err, 0, "%s is a compressed archive; unpack it first",
-				 input->path);
+	for (size_t i = 0; i < COUNT_OF(near_misses); i++)
+		if (bytes_start_with(input->contents, near_misses[i].magic))
+			return error_set(err, 0, "%s is %s", input->path, near_misses[i].advice);
 	error_set(err, 0, "%s is %s that hwtrace knows; it reads", input->path,
 		  input->is_directory ? "no kind of folder" : "in no format");
 	for (const struct reader *const *reader = readers; *reader; reader++)

@@ -1,4 +1,5 @@
 /* perf.data: hwtrace's own recordings, perf's and simpleperf's. */
+#include "base/units.h"
 #include "decode/decoders.h"
 #include "registry.h"
 
@@ -95,6 +96,24 @@ static void show_damage(const struct perf_file *file, struct edges *edges,
 	}
 }
 
+/* The kernel reports a loss with the next record that fits, so one at the end has no time. */
+static void note_unplaced_losses(const struct sideband *sideband, struct timeline *timeline)
+{
+	uint64_t placed = 0;
+
+	VEC_EACH(loss, sideband->losses)
+		placed += loss->count;
+
+	uint64_t unplaced =
+		MAX(sideband->lost_samples, placed) - (timeline->tracks.count ? placed : 0);
+
+	if (unplaced)
+		timeline_note(timeline,
+			      "Records that the kernel dropped, and that no lost span shows: %s; "
+			      "record with a larger buffer.",
+			      count_text(unplaced).text);
+}
+
 static int explain_emptiness(const struct input *input, struct error *err)
 {
 	if (input->sideband.auxtrace_type && !input->decoder)
@@ -102,6 +121,11 @@ static int explain_emptiness(const struct input *input, struct error *err)
 				 "%s holds a hardware trace of type %u, and hwtrace decodes only "
 				 "Intel PT and CoreSight; read it with perf",
 				 input->path, input->sideband.auxtrace_type);
+	if (input->sideband.sample_count)
+		return error_set(err, 0,
+				 "%s holds only events that give neither spans nor stacks; record "
+				 "sched:sched_switch or raw_syscalls:* with no -F or -c, or add -g",
+				 input->path);
 	return error_set(
 		err, 0, "%s holds no trace, kernel events or samples; record with 'hwtrace record'",
 		input->path);
@@ -134,6 +158,8 @@ static int read_perf(struct input *input, struct timeline *timeline, struct erro
 		edges_free(&edges);
 	else
 		result = timeline_build(timeline, &edges, err);
+	if (!result)
+		note_unplaced_losses(&input->sideband, timeline);
 	if (!result && !timeline->tracks.count && !timeline->marks.count &&
 	    !timeline->samples.count)
 		result = explain_emptiness(input, err);

@@ -33,6 +33,11 @@ static inline enum framing frame_record(struct bytes run, struct perf_record *re
 	struct cursor body = cursor_over(record->body);
 	uint64_t promised = record->type == PERF_TOOL_AUXTRACE ? take_u64(&body) : take_u32(&body);
 
+	/* Early simpleperf put the tracing data inside the record, where perf has only padding. */
+	if (record->type == PERF_TOOL_TRACING_DATA && body.rest.size > sizeof(uint32_t)) {
+		record->payload = bytes_slice(body.rest, 0, promised);
+		return FRAME_WHOLE;
+	}
 	record->payload = bytes_slice(run, *size, promised);
 	*size += record->payload.size;
 	return record->payload.size == promised ? FRAME_WHOLE : FRAME_CUT_PAYLOAD;

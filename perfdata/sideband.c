@@ -5,7 +5,7 @@
 #include "base/cpus.h"
 
 /* Newer than some of the headers that hwtrace is built with. */
-enum { RECORD_AUX_OUTPUT_HW_ID = 21, MISC_MMAP_BUILD_ID = 1 << 14 };
+enum { RECORD_AUX_OUTPUT_HW_ID = 21, MISC_MMAP_BUILD_ID = 1 << 14, MISC_FILTERED = 1 << 15 };
 enum { BUILD_ID_MAX_SIZE = 20 };
 
 struct gathering {
@@ -211,6 +211,10 @@ static void read_record(struct gathering *g, const struct perf_record *record)
 		break;
 	case PERF_RECORD_LOST:
 		read_loss(g, record);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		if (record->body.size >= 8 && !(record->misc & MISC_FILTERED))
+			sideband->lost_samples += load_u64(record->body.data);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		read_ksymbol(sideband, record);

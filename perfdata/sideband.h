@@ -104,6 +104,8 @@ struct sideband {
 	bool follows_tasks; /* The AUX buffers were opened for some tasks, not for whole CPUs. */
 	bool cpu_wide_switches;
 	uint64_t sample_count;
+	/* By LOST_SAMPLES records. perf ends a recording with totals, which include `losses`. */
+	uint64_t lost_samples;
 	uint64_t first_time, last_time; /* Of the kernel's records. */
 };
 

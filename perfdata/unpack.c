@@ -25,8 +25,8 @@ struct rewrite {
 	VEC(struct run) runs;
 	int scratch;
 	uint64_t written, limit;
-	VEC(uint8_t) pending; /* Bytes that are not yet a whole record. */
-	ZSTD_DCtx *records, *payloads;
+	VEC(uint8_t) pending;	       /* Bytes that are not yet a whole record. */
+	ZSTD_DCtx *records, *payloads; /* NULL while joining. */
 	bool failed;
 };
 
@@ -163,9 +163,13 @@ static bool join_step(struct rewrite *rewrite, const struct perf_record *record,
 		VEC_APPEND(rewrite->pending, record->body.data, record->body.size);
 		return true;
 	}
-	if (record->type == SIMPLEPERF_SPLIT_END)
-		return emit_whole_records(rewrite) && (!rewrite->pending.count || damaged(rewrite));
-	return keep(rewrite, whole);
+	if (record->type != SIMPLEPERF_SPLIT_END)
+		return keep(rewrite, whole);
+
+	bool joined = emit_whole_records(rewrite) && (!rewrite->pending.count || damaged(rewrite));
+
+	rewrite->pending.count = 0;
+	return joined;
 }
 
 static int adopt_runs(struct rewrite *rewrite)
@@ -183,11 +187,23 @@ static int adopt_runs(struct rewrite *rewrite)
 	return 0;
 }
 
+/* Each file of a directory is a compressed stream of its own, so damage costs only its rest. */
+static void rewrite_section(struct rewrite *rewrite, rewrite_step *step, struct bytes rest)
+{
+	struct perf_record record;
+
+	if (rewrite->records) {
+		ZSTD_DCtx_reset(rewrite->records, ZSTD_reset_session_only);
+		rewrite->pending.count = 0;
+	}
+	for (size_t size; frame_record(rest, &record, &size) <= FRAME_CUT_PAYLOAD &&
+			  step(rewrite, &record, bytes_slice(rest, 0, size));
+	     rest = bytes_slice(rest, size, UINT64_MAX))
+		progress_add(size);
+}
+
 static int rewrite_records(struct rewrite *rewrite, rewrite_step *step)
 {
-	struct perf_iterator iterator = { .file = rewrite->file };
-	struct perf_record record;
-	struct bytes whole;
 	uint64_t size = 0;
 
 	VEC_EACH(section, rewrite->file->sections)
@@ -197,8 +213,8 @@ static int rewrite_records(struct rewrite *rewrite, rewrite_step *step)
 	if (rewrite->scratch < 0)
 		return -1;
 	progress_begin("unpacking", size);
-	while (next_frame(&iterator, &record, &whole) && step(rewrite, &record, whole))
-		progress_add(whole.size);
+	for (size_t i = 0; i < rewrite->file->sections.count && !rewrite->failed; i++)
+		rewrite_section(rewrite, step, rewrite->file->sections.items[i]);
 	progress_end();
 
 	int result = rewrite->failed ? -1 : adopt_runs(rewrite);

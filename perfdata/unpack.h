@@ -5,8 +5,8 @@
 #include "perfdata/file.h"
 
 /*
- * Both rewrite file->sections, and keep the new bytes in a scratch file. Damage ends the records
- * there and sets file->damage. They fail if the scratch file does, or past the limit on size.
+ * Both rewrite file->sections, and keep the new bytes in a scratch file. Damage ends its
+ * section and sets file->damage. They fail if the scratch file does, or past the limit on size.
  */
 int unpack_compressed(struct perf_file *file, struct error *err);
 int unpack_split(struct perf_file *file, struct error *err);

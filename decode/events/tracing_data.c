@@ -12,7 +12,7 @@ enum { MAX_FORMATS = 1 << 14, MAX_FORMAT_SIZE = 1 << 16 };
 
 /* libtraceevent trusts its input, and leaks memory where that is malformed. */
 #define WORD "[A-Za-z_][A-Za-z0-9_]*"
-#define TYPE WORD "( " WORD "| \\*(const)?|\\[])*"
+#define TYPE WORD "( " WORD "| ?\\*(const)?|\\[])*"
 #define FIELD                                                                                      \
 	"\tfield:" TYPE " " WORD "(\\[([0-9]{0,4}|" WORD                                           \
 	")])?;\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};\tsigned:[01];\n"
@@ -37,6 +37,20 @@ static struct bytes take_string(struct cursor *cursor)
 	return text;
 }
 
+/* Some compilers leave these in the types of pointers, as in "char __attribute__((user)) *". */
+static void drop_attributes(char *text)
+{
+	static const char word[] = " __attribute__(";
+
+	for (char *start = text; (start = strstr(start, word));) {
+		char *end = start + strlen(word);
+
+		for (int depth = 1; *end && depth; end++)
+			depth += (*end == '(') - (*end == ')');
+		memmove(start, end, strlen(end) + 1);
+	}
+}
+
 /* Only the fields matter here. The recipe for printing is by far the slowest part to parse. */
 static void parse_format(struct tracing_data *data, const char *system, struct bytes text)
 {
@@ -49,6 +63,7 @@ static void parse_format(struct tracing_data *data, const char *system, struct b
 		return;
 	char *fields = xasprintf("%.*s%s \"\"\n", (int)(end - text.data), text.data, recipe);
 
+	drop_attributes(fields);
 	if (!regexec(&data->well_formed, fields, 0, NULL, 0))
 		tep_parse_event(data->tep, fields, strlen(fields), system);
 	free(fields);

@@ -129,6 +129,8 @@ static void add_notes(const struct sampling *sampling, struct code *code)
 	if (count > MOST_FILE_NOTES)
 		timeline_note(sampling->timeline, "Samples are in %zu more missing files.",
 			      count - MOST_FILE_NOTES);
+	if (!(sampling->event->attr.sample_type & PERF_SAMPLE_TIME))
+		timeline_note(sampling->timeline, "The samples have no times, so all stand at 0.");
 	if (sampling->short_copies)
 		timeline_note(sampling->timeline,
 			      "In %s of %s samples the stack is deeper than the bytes that were "

@@ -28,6 +28,11 @@ def wrapped(records, wrap, size=333):
         yield perfdata.record(perfdata.FINISHED_ROUND)
 
 
+def unended_zstd(data):
+    """A frame of one raw block that is not the last, since perf only ever flushes its streams."""
+    return b"\x28\xb5\x2f\xfd\x00\x58" + (len(data) << 3).to_bytes(3, "little") + data
+
+
 def compressed(part):
     return perfdata.record(perfdata.COMPRESSED, part)
 
@@ -72,6 +77,21 @@ class Containers(support.TestCase):
         self.assert_whole(self.folder)
         self.assert_whole(self.folder / "data")
 
+    def test_each_file_of_a_directory_is_compressed_by_itself(self):
+        records = self.recording.records
+        self.saved(self.recording.as_file(records[:1]), "data")
+        self.saved(compressed(unended_zstd(b"".join(records[1:301]))), "data.0")
+        self.saved(compressed(unended_zstd(b"".join(records[301:]))), "data.1")
+        self.assert_whole(self.folder)
+        self.saved(compressed(b"no zstd here"), "data.0")
+        self.assertEqual(self.fault_times(support.decode(self.folder)),
+                         [100 + i for i in range(149, FAULTS)])
+
+    def test_a_loss_at_the_end_is_told(self):
+        self.recording.sideband(perfdata.LOST_SAMPLES, struct.pack("<Q", 1234), 0, 0, 0)
+        notes = support.decode(self.saved(self.recording.as_file()))["meta"]["notes"]
+        self.assertIn("no lost span shows: 1,234", " ".join(notes))
+
     def test_zstd_with_records_that_straddle(self):
         for wrap in compressed, compressed_aligned:
             with self.subTest(wrap.__name__):
@@ -96,6 +116,9 @@ class Containers(support.TestCase):
         for data, cause in ((b"", "is empty"), (whole[:60], "header"),
                             (b"2ELIFREP" + whole[8:], "big-endian"),
                             (perfdata.zstd(whole), "unpack it first"),
+                            ("# tracer: nop".encode("utf-16"), "save it as UTF-8"),
+                            (b"\x17\x08Dtracing6\0" + bytes(9), "trace-cmd report"),
+                            (b"\x02\x82" * 8 + bytes(9), "add --raw pt"),
                             (b"\x7fELF" + bytes(100), "no format"),
                             (self.recording.as_file(self.recording.records[:1]), "no trace")):
             with self.subTest(cause):

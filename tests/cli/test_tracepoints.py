@@ -12,14 +12,15 @@ COMMON = [("unsigned short common_type", 2), ("unsigned char common_flags", 1),
 FIELDS = {
     "raw_syscalls:sys_enter": [("long id", 8), ("unsigned long args[6]", 48)],
     "raw_syscalls:sys_exit": [("long id", 8), ("long ret", 8)],
-    "syscalls:sys_enter_newuname": [("int __syscall_nr", 4), ("void * name", 8)],
+    "syscalls:sys_enter_newuname": [("int __syscall_nr", 4),
+                                    ('void __attribute__((btf_type_tag("user"))) * name', 8)],
     "syscalls:sys_exit_newuname": [("int __syscall_nr", 4), ("long ret", 8)],
     "sched:sched_switch": [("char prev_comm[TASK_COMM_LEN]", 16), ("long prev_state", 8),
                            ("char next_comm[16]", 16), ("pid_t next_pid", 4)],
     "sched:sched_waking": [("pid_t pid", 4)],
     "sched:sched_wakeup": [("pid_t pid", 4)],
     "irq:irq_handler_entry": [("__data_loc char[] name", 4)],
-    "irq:irq_handler_exit": [],
+    "irq:irq_handler_exit": [("void* handler", 8)],  # As Qualcomm's kernels spell it.
     "irq_vectors:irq_work_entry": [],
     "probe_app:parse": [],
     "probe_app:parse__return": [],
@@ -89,6 +90,21 @@ class Built(support.TestCase):
                           ("getpid", 10, ["0x1", "0x2", "0x3"], -2)])
         self.assertEqual(timeline["meta"]["source"], "import")
         self.assertIn("no context switches", " ".join(timeline["meta"]["notes"]))
+
+    def test_early_simpleperf_has_the_formats_inside_a_record(self):
+        recording = Tracepoints("raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
+        formats = recording.features.pop(perfdata.FEATURE_TRACING_DATA)
+        recording.records.append(perfdata.record(
+            perfdata.TRACING_DATA, struct.pack("<I", len(formats)) + perfdata.padded(formats)))
+        recording.call(10, 20, 0, 7, 39)
+        self.assertEqual(rows(self.decode(recording)), [(0, 10, 7, "syscall", "getpid")])
+
+    def test_events_that_give_nothing_are_refused_as_such(self):
+        recording = Tracepoints("irq_vectors:irq_work_entry")
+        recording.hit("irq_work_entry", 10, 0, 7)
+        del recording.features[perfdata.FEATURE_TRACING_DATA]
+        done = support.run("decode", "-", input=recording.as_file(), text=False, status=1)
+        self.assertIn(b"neither spans nor stacks", done.stderr)
 
     def test_names_follow_the_recording_and_each_task(self):
         recording = Tracepoints("raw_syscalls:sys_enter", "raw_syscalls:sys_exit", arch="aarch64")
