@@ -146,6 +146,16 @@ static struct bytes task_name(const char *first, const char *end)
 	return (struct bytes){ (const uint8_t *)first, (size_t)(end - first) };
 }
 
+/* perf calls a task ":TID" if it has no name, and gives one that is being reaped the tid -1. */
+static void forget_placeholder(struct ftrace_line *line)
+{
+	if (bytes_start_with(line->task, ":-1"))
+		line->pid = line->tid = TID_UNKNOWN;
+	if (line->task.size > 1 && *line->task.data == ':' &&
+	    (line->tid == TID_UNKNOWN || is_digit((char)line->task.data[1])))
+		line->task.size = 0;
+}
+
 bool ftrace_line_parse(const char *text, struct ftrace_line *line)
 {
 	text = after_spaces(text);
@@ -156,6 +166,7 @@ bool ftrace_line_parse(const char *text, struct ftrace_line *line)
 		if ((*end == '-' || *end == ' ') && take_ids(&at, line) &&
 		    take_cpu_and_flags(&at, line) && take_time(&at, line)) {
 			line->task = task_name(text, end);
+			forget_placeholder(line);
 			take_event(at, line);
 			return true;
 		}
@@ -169,4 +180,10 @@ bool ftrace_line_is_loss(const char *text, int32_t *cpu)
 
 	return take_literal(&at, "CPU:") && take_id(&at, MAX_CPUS, cpu) &&
 	       take_literal(&at, " [") && (strstr(at, "LOST") || strstr(at, "DROPPED"));
+}
+
+bool ftrace_line_follows_loss(const struct ftrace_line *line)
+{
+	return line->event.size == strlen("PERF_RECORD_LOST") &&
+	       bytes_start_with(line->event, "PERF_RECORD_LOST");
 }

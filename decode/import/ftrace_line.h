@@ -22,6 +22,9 @@ bool ftrace_line_parse(const char *text, struct ftrace_line *line);
 /* Returns whether the text says that events of a CPU were lost here. */
 bool ftrace_line_is_loss(const char *text, int32_t *cpu);
 
+/* The same, for perf script's way to say so, which has the columns of an event. */
+bool ftrace_line_follows_loss(const struct ftrace_line *line);
+
 /* Reads a decimal number of at most 18 digits, and moves past it. */
 bool take_decimal(const char **at, int64_t *value);
 

@@ -1,5 +1,7 @@
 #include "decode/import/ftrace_survey.h"
 
+#include <stdio.h>
+
 #include "base/cpus.h"
 #include "base/log.h"
 
@@ -24,8 +26,11 @@ static void suspect(struct ftrace_survey *survey, const char *machine, const cha
 
 static void read_comment(struct ftrace_survey *survey, const char *comment)
 {
-	if (take_literal(&comment, "# arch: ") && arch_find(comment, strlen(comment))) {
-		survey->arch = arch_find(comment, strlen(comment));
+	char machine[32];
+
+	/* perf script --header puts a space before the colon. */
+	if (sscanf(comment, "# arch : %31s", machine) == 1 && arch_find(machine, strlen(machine))) {
+		survey->arch = arch_find(machine, strlen(machine));
 		survey->arch_evidence = NULL;
 	}
 }
@@ -100,10 +105,21 @@ static void add_event(struct surveyor *surveyor, const struct ftrace_line *line,
 	judge_machine(surveyor, &fact);
 }
 
-/* Stack traces follow their event on lines of their own. */
+/* What was lost before a CPU's first event only makes its trace begin later. */
+static void add_loss(struct surveyor *surveyor, int32_t cpu, size_t offset)
+{
+	if (surveyor->last_ts[cpu])
+		VEC_PUSH(surveyor->survey.places,
+			 (struct line_place){ surveyor->last_ts[cpu] - 1, offset });
+}
+
+/* Stack traces follow their event on lines of their own. perf's end in a file, in brackets. */
 static bool is_stack_frame(const char *text)
 {
-	return take_literal(&text, "=>");
+	size_t digits = strspn(text, "0123456789abcdef");
+
+	return take_literal(&text, "=>") ||
+	       (digits && text[digits] == ' ' && text[strlen(text) - 1] == ')');
 }
 
 static void add_line(struct surveyor *surveyor, struct ftrace_text *text)
@@ -115,13 +131,12 @@ static void add_line(struct surveyor *surveyor, struct ftrace_text *text)
 	surveyor->among_events &= !text->section_is_new;
 	text->section_is_new = false;
 	if (ftrace_line_parse(first, &line)) {
-		add_event(surveyor, &line, text->line_offset);
+		if (ftrace_line_follows_loss(&line))
+			add_loss(surveyor, line.cpu, text->line_offset);
+		else
+			add_event(surveyor, &line, text->line_offset);
 	} else if (ftrace_line_is_loss(first, &cpu)) {
-		/* What was lost before a CPU's first event only makes its trace begin later. */
-		if (surveyor->last_ts[cpu])
-			VEC_PUSH(surveyor->survey.places,
-				 (struct line_place){ surveyor->last_ts[cpu] - 1,
-						      text->line_offset });
+		add_loss(surveyor, cpu, text->line_offset);
 	} else if (*first == '#') {
 		read_comment(&surveyor->survey, first);
 	} else if (surveyor->among_events && !is_stack_frame(first)) {

@@ -132,22 +132,34 @@ static void add_marker(struct importer *importer, const struct ftrace_line *line
 		   (struct bytes){ (const uint8_t *)text, strlen(text) });
 }
 
+static void add_loss(struct importer *importer, int32_t cpu, int64_t since, int64_t until)
+{
+	kernel_events_add(importer->events,
+			  &(struct kernel_event){
+				  .ts = since,
+				  .type = EVENT_LOST,
+				  .cpu = cpu,
+				  .name = names_intern(importer->timeline->names, "lost events"),
+				  .number = until });
+}
+
 static void add_line(struct importer *importer, const struct line_place *place)
 {
-	struct kernel_event loss = { .ts = place->ts, .type = EVENT_LOST };
 	struct ftrace_line line;
 
 	ftrace_text_reread(&importer->text, place->offset);
-	if (ftrace_line_parse(importer->text.line, &line)) {
+	if (!ftrace_line_parse(importer->text.line, &line)) {
+		if (ftrace_line_is_loss(importer->text.line, &line.cpu))
+			add_loss(importer, line.cpu, place->ts, 0);
+	} else if (ftrace_line_follows_loss(&line)) {
+		add_loss(importer, line.cpu, place->ts, line.ts);
+	} else {
 		struct ftrace_fact fact = ftrace_fact_of(&line);
 
 		name_tasks(importer, &line, &fact);
 		add_event(importer, &fact);
 		if (fact.marker)
 			add_marker(importer, &line, fact.marker);
-	} else if (ftrace_line_is_loss(importer->text.line, &loss.cpu)) {
-		loss.name = names_intern(importer->timeline->names, "lost events");
-		kernel_events_add(importer->events, &loss);
 	}
 }
 

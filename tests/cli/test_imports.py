@@ -108,6 +108,25 @@ class Ftrace(ImportTest):
         self.assert_story(re.sub(r": (sched|irq|softirq)_", r": any:\1_",
                                  text_of(STORY, LAYOUTS[-1])))
 
+    def test_perf_script_with_its_header_stacks_losses_and_dying_tasks(self):
+        timeline = self.read(textwrap.dedent("""\
+            # arch : x86_64
+            app  7 [001] 5.000010: raw_syscalls:sys_enter: NR 39 (0, 0, 0, 0, 0, 0)
+            \tffffffff8100013e entry_SYSCALL_64+0x76 ([kernel.kallsyms])
+
+            :-1 -1 [001] 5.000015: sched:sched_waking: comm=b pid=8 prio=120 target_cpu=000
+            app  7 [001] 5.000020: raw_syscalls:sys_exit: NR 39 = 7
+            :9   9 [001] 5.000050: PERF_RECORD_LOST lost 58
+            :9   9 [001] 5.000050: raw_syscalls:sys_enter: NR 0 (0, 0, 0, 0, 0, 0)
+            :9   9 [001] 5.000060: raw_syscalls:sys_exit: NR 0 = 7
+            """))
+        self.assertEqual([row for row in in_microseconds(timeline["spans"], "kind", "name")
+                          if row[1]], [(0, 10, "syscall", "getpid"),
+                                       (10, 30, "lost", "lost events"),
+                                       (40, 10, "syscall", "read")])
+        self.assertEqual({row["name"] for row in timeline["threads"]} - {""}, {"app", "b"})
+        self.assertEqual(timeline["meta"]["notes"], [])
+
     def test_as_people_save_it(self):
         text = text_of(STORY)
         for saved in ["\ufeff" + text.replace("\n", " \r\n\r\n"), text.rstrip(),
