@@ -273,11 +273,12 @@ static const char *take_sample(void *reading, const struct json_row *row)
 static const char *take_call(void *reading, const struct json_row *row)
 {
 	struct reading *r = reading;
+	int64_t self = MIN(time_in(row, JSON_self), duration_in(row));
 
 	VEC_PUSH(r->calls->calls,
 		 (struct call){ .ts = time_in(row, JSON_ts),
 				.dur = duration_in(row),
-				.self = MIN(time_in(row, JSON_self), duration_in(row)),
+				.self = json_has(row, JSON_self) ? self : SELF_UNKNOWN,
 				.cpu = id_in(row, JSON_cpu),
 				.tid = id_in(row, JSON_tid),
 				.depth = (int32_t)(json_get(row, JSON_depth, 0) % (1 << 24)),
@@ -287,18 +288,28 @@ static const char *take_call(void *reading, const struct json_row *row)
 }
 
 static const struct json_section sections[] = {
-	{ "meta", BIT(clock), take_meta },
-	{ "threads", BIT(tid), take_thread },
-	{ "spans", BIT(cpu) | BIT(ts) | BIT(dur) | BIT(kind), take_span },
-	{ "partial_ops", BIT(op) | BIT(ts) | BIT(dur), take_partial_op },
-	{ "wakeups", BIT(ts) | BIT(target), take_wakeup },
-	{ "switches", BIT(ts) | BIT(tid), take_switch },
-	{ "marks", BIT(ts), take_mark },
-	{ "frequencies", BIT(ts) | BIT(mhz), take_frequency },
-	{ "frames", BIT(id), take_frame },
-	{ "samples", BIT(ts), take_sample },
-	{ "calls", BIT(ts) | BIT(dur), take_call },
-	{ "summary", 0, take_summary },
+	{ "meta", BIT(clock),
+	  BIT(source) | BIT(arch) | BIT(scope) | BIT(start) | BIT(resolution) | BIT(clock_error) |
+		  BIT(wall_start) | BIT(wakers) | BIT(notes),
+	  take_meta },
+	{ "threads", BIT(tid), BIT(pid) | BIT(ts) | BIT(name), take_thread },
+	{ "spans", BIT(cpu) | BIT(ts) | BIT(dur) | BIT(kind),
+	  BIT(tid) | BIT(name) | BIT(op) | BIT(cut) | BIT(args) | BIT(result) | BIT(instructions) |
+		  BIT(cycles),
+	  take_span },
+	{ "partial_ops", BIT(op) | BIT(ts) | BIT(dur), BIT(cpu) | BIT(outside), take_partial_op },
+	{ "wakeups", BIT(ts) | BIT(target), BIT(cpu) | BIT(tid) | BIT(interrupt), take_wakeup },
+	{ "switches", BIT(ts) | BIT(tid), BIT(cpu) | BIT(reason), take_switch },
+	{ "marks", BIT(ts),
+	  BIT(dur) | BIT(tid) | BIT(name) | BIT(type) | BIT(depth) | BIT(value) | BIT(request) |
+		  BIT(cut),
+	  take_mark },
+	{ "frequencies", BIT(ts) | BIT(mhz), BIT(cpu), take_frequency },
+	{ "frames", BIT(id), BIT(caller) | BIT(name) | BIT(kernel), take_frame },
+	{ "samples", BIT(ts), BIT(cpu) | BIT(tid) | BIT(frame) | BIT(period), take_sample },
+	{ "calls", BIT(ts) | BIT(dur), BIT(cpu) | BIT(tid) | BIT(depth) | BIT(name) | BIT(self),
+	  take_call },
+	{ "summary", 0, BIT(instructions) | BIT(stray_ends) | BIT(notes), take_summary },
 	{ 0 },
 };
 
@@ -316,6 +327,7 @@ static void finish(struct reading *r)
 	}
 	timeline_settle(timeline);
 	r->calls->instructions = r->instructions;
+	stored_calls_fill_self(r->calls, timeline);
 }
 
 /* The text without a byte order mark, which editors on Windows add. */
@@ -343,9 +355,9 @@ static bool declares(struct bytes text, const char *format)
 		return false;
 	while (text.size && (found = memmem(text.data, text.size, key, strlen(key)))) {
 		text = skip_blanks(bytes_slice(text, found - text.data + strlen(key), UINT64_MAX));
-		if (bytes_start_with(text, ":"))
-			return bytes_start_with(skip_blanks(bytes_slice(text, 1, UINT64_MAX)),
-						format);
+		if (bytes_start_with(text, ":") &&
+		    bytes_start_with(skip_blanks(bytes_slice(text, 1, UINT64_MAX)), format))
+			return true;
 	}
 	return false;
 }

@@ -143,6 +143,8 @@ static int on_key(void *scanner, const unsigned char *key, size_t size)
 		return 1;
 	for (s->field = 0; s->field < NO_FIELD && !spelled(field_names[s->field], key, size);)
 		s->field++;
+	if (s->row_depth && !((s->section->required | s->section->optional) >> s->field & 1))
+		s->field = NO_FIELD;
 	s->call_flag = 0;
 	for (unsigned flag = 1; s->field > JSON_result && call_flag_name(flag); flag <<= 1)
 		s->call_flag |= spelled(call_flag_name(flag), key, size) ? flag : 0;

@@ -39,8 +39,8 @@ static inline int64_t json_get(const struct json_row *row, enum json_field field
 
 /* A member of the top object: an array of rows, or one row. */
 struct json_section {
-	const char *key;   /* NULL ends a table. */
-	uint64_t required; /* The fields that each row must have. */
+	const char *key;	     /* NULL ends a table. */
+	uint64_t required, optional; /* A bit for each field. Any other key is skipped. */
 	/* Returns NULL, or what is wrong with the row. */
 	const char *(*take)(void *context, const struct json_row *row);
 };

@@ -12,4 +12,9 @@ struct stored_calls {
 
 struct stored_calls *stored_calls_new(void);
 
+enum { SELF_UNKNOWN = -1 };
+
+/* Works out each `self` that is SELF_UNKNOWN, from the calls inside and the thread's spans. */
+void stored_calls_fill_self(struct stored_calls *stored, const struct timeline *timeline);
+
 #endif

@@ -45,7 +45,8 @@ class Json(support.TestCase):
 
     def test_layout_and_unknown_keys_do_not_matter(self):
         clean = support.run("decode", self.path).stdout
-        document = {**self.timeline.document, "extra": {"spans": [{"ts": "x"}]}}
+        document = {**self.timeline.document, "extra": {"format": 2, "spans": [{"ts": "x"}]}}
+        document["spans"][1].update(id="a", type=3, value=0.5, notes=["not the timeline's"])
         document["spans"][0]["future"] = {"name": 3, "list": [{"dur": []}]}
         pretty = json.dumps(document, indent=2, sort_keys=True)
         for text in pretty, "\ufeff\n\n" + pretty.replace("\n", "\r\n"):
@@ -84,6 +85,16 @@ class Json(support.TestCase):
                                               "op": 900, "ts": 100, "dur": 460})
         self.assertEqual((report["cpus"][0]["idle"], report["cpus"][1]["lost"]), (800, 100))
         self.assertEqual(report["worst_regions"][0]["dur"], 600)
+
+    def test_self_time_is_worked_out_where_calls_lack_it(self):
+        for ts, dur, tid, depth, name in ((10, 20, 94, 1, "parse"), (110, 440, 94, 2, "sys_read"),
+                                          (100, 460, 94, 1, "read"), (0, 570, 94, 0, "main"),
+                                          (5, 7, 55, 0, "spanless")):
+            self.timeline.add("calls", cpu=0, ts=ts, dur=dur, tid=tid, depth=depth, name=name)
+        rows = support.report("--calls", self.timeline.save(self.path))["functions"]
+        # Thread 94 is on a CPU until 200, and again from 500.
+        self.assertEqual({row["name"]: row["self"] for row in rows},
+                         {"parse": 20, "sys_read": 140, "read": 20, "main": 90, "spanless": 7})
 
     def test_latencies_of_minutes_rank_too(self):
         timeline = Timeline()
