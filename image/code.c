@@ -216,6 +216,9 @@ void code_add_dump(struct code *code, int32_t cpu, uint64_t address, struct byte
 	dump->kernel = code->kernel->kernel;
 	if (space != shared)
 		space->parent = shared;
+	code->kernel->remedy = "some code is in none of the snapshot's memory dumps";
+	if (!code->unmapped->owned)
+		code->unmapped->remedy = code->kernel->remedy;
 	if (!bytes.size) {
 		free(code->unmapped->owned);
 		code->unmapped->remedy = code->unmapped->owned =

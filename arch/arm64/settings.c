@@ -57,18 +57,25 @@ static char *trimmed(const char *text, size_t size)
 	return xstrndup(text, size);
 }
 
+struct reading {
+	struct etm_ini *ini;
+	struct bytes rest;
+	unsigned section_count;
+};
+
 static int add_setting(void *context, const char *section, const char *key, const char *value)
 {
-	struct etm_ini *ini = context;
-
-	const char *comment = strstr(value, " #");
+	const struct reading *reading = context;
+	const char *comment = strstr(value, " #"), *stream = strcasestr(key, "(stream");
+	size_t value_size = comment ? (size_t)(comment - value) : strlen(value);
 
 	if (*value)
-		VEC_PUSH(ini->settings,
-			 (struct etm_setting){ trimmed(section, strlen(section)),
-					       trimmed(key, strcspn(key, "(")),
-					       trimmed(value, comment ? (size_t)(comment - value)
-								      : strlen(value)) });
+		VEC_PUSH(reading->ini->settings,
+			 (struct etm_setting){
+				 trimmed(section, strlen(section)), trimmed(key, strcspn(key, "(")),
+				 trimmed(value, value_size), reading->section_count,
+				 stream ? (unsigned)strtoul(stream + strlen("(stream"), NULL, 10)
+					: 0 });
 	return 1;
 }
 
@@ -78,7 +85,8 @@ static int add_setting(void *context, const char *section, const char *key, cons
  */
 static char *next_line(char *line, int room, void *context)
 {
-	struct bytes *rest = context;
+	struct reading *reading = context;
+	struct bytes *rest = &reading->rest;
 	bool in_brackets = false;
 	int size = 0;
 
@@ -95,25 +103,27 @@ static char *next_line(char *line, int room, void *context)
 	}
 	*rest = bytes_slice(*rest, bytes_start_with(*rest, "\r\n") ? 2 : 1, rest->size);
 	line[size] = '\0';
+	reading->section_count += *line == '[';
 	return line;
 }
 
 int etm_ini_read(struct etm_ini *ini, const char *folder, const char *name, struct error *err)
 {
-	struct bytes contents, rest;
+	struct reading reading = { .ini = ini };
+	struct bytes contents;
 	int status = 0;
 
 	*ini = (struct etm_ini){ .path = etm_snapshot_path(folder, name) };
 	if (file_map(ini->path, &contents, err))
 		return -1;
-	rest = contents;
+	reading.rest = contents;
 	if (contents.size > MAX_INI_SIZE)
 		status = error_set(err, 0, "%s is larger than the %d KiB that an INI file may have",
 				   ini->path, MAX_INI_SIZE >> 10);
 	else if (contents.size && memchr(contents.data, 0, contents.size))
 		status = error_set(err, 0, "%s is UTF-16 or not text; save it as UTF-8", ini->path);
 	else /* Lines that set nothing, such as a title, do no harm. */
-		ini_parse_stream(next_line, &rest, add_setting, ini);
+		ini_parse_stream(next_line, &reading, add_setting, &reading);
 	file_unmap(&contents);
 	return status;
 }
@@ -133,10 +143,22 @@ void etm_ini_free(struct etm_ini *ini)
 const char *etm_ini_text(const struct etm_ini *ini, const char *section, const char *key)
 {
 	VEC_EACH(setting, ini->settings) {
-		if (!strcasecmp(setting->key, key) && !strcasecmp(setting->section, section))
+		if (!strcasecmp(setting->key, key) && !strcasecmp(setting->section, section) &&
+		    !setting->stream)
 			return setting->value;
 	}
 	return NULL;
+}
+
+struct etm_ini etm_ini_section(const struct etm_ini *ini, struct etm_setting *setting)
+{
+	struct etm_setting *first = setting, *last = setting;
+
+	while (first > ini->settings.items && first[-1].section_number == setting->section_number)
+		first--;
+	while (last < &VEC_LAST(ini->settings) && last[1].section_number == setting->section_number)
+		last++;
+	return (struct etm_ini){ ini->path, { .items = first, .count = last + 1 - first } };
 }
 
 const char *etm_ini_require(const struct etm_ini *ini, const char *section, const char *key,

@@ -9,6 +9,8 @@
 
 struct etm_setting {
 	char *section, *key, *value;
+	unsigned section_number; /* Tells apart sections of one name. */
+	unsigned stream;	 /* From a key such as "ETM_0(stream:1)"; else 0. */
 };
 
 struct etm_ini {
@@ -26,11 +28,16 @@ char *etm_snapshot_path(const char *folder, const char *name);
 int etm_ini_read(struct etm_ini *ini, const char *folder, const char *name, struct error *err);
 void etm_ini_free(struct etm_ini *ini);
 
-/* NULL if it is absent or empty. What follows a key in brackets, as in "TRCIDR0(0x078)", is left
- * out. */
+/*
+ * NULL if it is absent or empty. What follows a key in brackets, as in "TRCIDR0(0x078)", is left
+ * out. So are the settings of streams other than 0, which trace data and not instructions.
+ */
 const char *etm_ini_text(const struct etm_ini *ini, const char *section, const char *key);
 
-/* The same, but absence is an error. */
+/* The section in which `setting` stands, as a file of its own. It borrows from `ini`. */
+struct etm_ini etm_ini_section(const struct etm_ini *ini, struct etm_setting *setting);
+
+/* The same as etm_ini_text, but absence is an error. */
 const char *etm_ini_require(const struct etm_ini *ini, const char *section, const char *key,
 			    struct error *err);
 

@@ -3,6 +3,9 @@
  * which says what source traces each core, and into which buffer.
  */
 #include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <unistd.h>
 
 #include "arch/arm64/deframe.h"
 #include "arch/arm64/metadata.h"
@@ -21,6 +24,7 @@ struct device {
 	const char *name;
 	int32_t core; /* Its place among the cores, or -1. */
 	int32_t unit;
+	bool has_buffer;
 };
 
 struct snapshot {
@@ -29,6 +33,7 @@ struct snapshot {
 	struct etm_ini main, trace;
 	VEC(struct device) devices;
 	int32_t core_count;
+	size_t dump_count;
 	struct error *err;
 };
 
@@ -150,6 +155,10 @@ static int read_dump(struct snapshot *snapshot, struct etm_unit *unit, const str
 	struct etm_dump dump = { 0 };
 	struct error absence;
 
+	if (++snapshot->dump_count > MAX_DUMPS)
+		return error_set(snapshot->err, 0,
+				 "%s names more than %d memory dumps; remove some",
+				 snapshot->folder, MAX_DUMPS);
 	if (etm_ini_number(ini, file->section, "address", &dump.address, snapshot->err) ||
 	    etm_ini_number(ini, file->section, "offset", &offset, snapshot->err) ||
 	    etm_ini_number(ini, file->section, "length", &length, snapshot->err))
@@ -164,13 +173,24 @@ static int read_dump(struct snapshot *snapshot, struct etm_unit *unit, const str
 static int read_dumps(struct snapshot *snapshot, struct etm_unit *unit, const struct device *core)
 {
 	VEC_EACH(setting, core->ini.settings) {
-		if (!strncasecmp(setting->section, "dump", 4) &&
-		    !strcasecmp(setting->key, "file") &&
-		    snapshot->capture->mappings.count < MAX_DUMPS &&
-		    read_dump(snapshot, unit, &core->ini, setting))
+		if (strncasecmp(setting->section, "dump", 4) || strcasecmp(setting->key, "file"))
+			continue;
+
+		struct etm_ini section = etm_ini_section(&core->ini, setting);
+
+		if (read_dump(snapshot, unit, &section, setting))
 			return -1;
 	}
 	return 0;
+}
+
+/* By its name, or by "@" and its location. */
+static bool refers_to(const char *reference, const struct device *source)
+{
+	const char *location = etm_ini_text(&source->ini, "device", "location");
+
+	return !strcasecmp(reference, source->name) ||
+	       (*reference == '@' && location && !strcasecmp(reference + 1, location));
 }
 
 static struct device *core_traced_by(const struct snapshot *snapshot, const struct device *source)
@@ -181,10 +201,19 @@ static struct device *core_traced_by(const struct snapshot *snapshot, const stru
 		if (core->core < 0 || core->unit != ETM_NO_UNIT)
 			continue;
 		traced_by = etm_ini_text(&snapshot->trace, "core_trace_sources", core->name);
-		if (traced_by && !strcasecmp(traced_by, source->name))
+		if (traced_by && refers_to(traced_by, source))
 			return core;
 	}
 	return NULL;
+}
+
+/* These number their exceptions in another way, and have no levels. */
+static bool is_microcontroller(const struct device *core)
+{
+	const char *type = etm_ini_text(&core->ini, "device", "type");
+
+	return type && (!fnmatch("Cortex-M*", type, FNM_CASEFOLD) ||
+			!fnmatch("ARMv*-M*", type, FNM_CASEFOLD));
 }
 
 /* Sources of other kinds, such as an STM, trace no instructions. */
@@ -197,9 +226,11 @@ static int read_unit(struct snapshot *snapshot, struct device *source)
 	if (source->core >= 0 ||
 	    !protocol_of(etm_ini_text(&source->ini, "device", "type"), &unit.protocol))
 		return 0;
+	core = core_traced_by(snapshot, source);
+	if (core && is_microcontroller(core))
+		return 0;
 	if (read_registers(&unit, &source->ini, snapshot->err))
 		return -1;
-	core = core_traced_by(snapshot, source);
 	unit.cpu = core ? core->core : snapshot->core_count++;
 	source->unit = (int32_t)capture->units.count;
 	VEC_PUSH(capture->units, unit);
@@ -225,25 +256,53 @@ static struct bytes align_frames(struct etm_capture *capture, struct bytes port)
 	return (struct bytes){ copy, etm_align_frames((struct bytes){ copy, end - copy }, copy) };
 }
 
-static int add_files(struct snapshot *snapshot, const char *files, const char *format,
-		     struct etm_fragment fragment)
+/* Several files are one run of bytes, which may be cut anywhere. */
+static int join_files(struct snapshot *snapshot, const char *files, struct bytes *whole)
 {
-	struct etm_capture *capture = snapshot->capture;
-	int status = 0;
+	int scratch = file_scratch(snapshot->err), status = scratch < 0 ? -1 : 0;
+	struct bytes part;
 
 	for (char *file; !status && (file = take_item(&files)); free(file)) {
-		status = map_file(snapshot, file, &fragment.bytes, snapshot->err);
-		if (status)
-			continue;
-		if (!strcasecmp(format, "dstream_coresight"))
-			fragment.bytes = align_frames(capture, fragment.bytes);
-		if (capture->fragments.count)
-			fragment.position = VEC_LAST(capture->fragments).position +
-					    VEC_LAST(capture->fragments).bytes.size;
-		VEC_PUSH(capture->fragments, fragment);
-		fragment.continues = true;
+		status = map_file(snapshot, file, &part, snapshot->err);
+		if (!status && file_write_all(scratch, part.data, part.size))
+			status = error_set(snapshot->err, errno,
+					   "cannot copy %s: %m; point TMPDIR at more space", file);
 	}
+	if (!status &&
+	    !(status = file_map_descriptor(scratch, snapshot->folder, whole, snapshot->err)))
+		VEC_PUSH(snapshot->capture->mappings, *whole);
+	if (scratch >= 0)
+		close(scratch);
 	return status;
+}
+
+static int add_fragment(struct snapshot *snapshot, const char *files, const char *format,
+			struct etm_fragment fragment)
+{
+	struct etm_capture *capture = snapshot->capture;
+
+	if (strchr(files, ',') ? join_files(snapshot, files, &fragment.bytes)
+			       : map_file(snapshot, files, &fragment.bytes, snapshot->err))
+		return -1;
+	if (!strcasecmp(format, "dstream_coresight"))
+		fragment.bytes = align_frames(capture, fragment.bytes);
+	if (capture->fragments.count)
+		fragment.position = VEC_LAST(capture->fragments).position +
+				    VEC_LAST(capture->fragments).bytes.size;
+	VEC_PUSH(capture->fragments, fragment);
+	return 0;
+}
+
+/* Where there is one buffer, nothing need say so. Of several that hold a source, one is read. */
+static bool is_read_from(const struct etm_ini *trace, const struct device *source,
+			 const char *buffer)
+{
+	const char *buffers = etm_ini_text(trace, "source_buffers", source->name);
+
+	if (source->core >= 0 || source->unit == ETM_NO_UNIT || source->has_buffer)
+		return false;
+	return buffers ? list_holds(buffers, buffer)
+		       : !strchr(etm_ini_text(trace, "trace_buffers", "buffers"), ',');
 }
 
 static int read_buffer(struct snapshot *snapshot, const char *section, uint32_t sink)
@@ -260,11 +319,10 @@ static int read_buffer(struct snapshot *snapshot, const char *section, uint32_t 
 		return -1;
 	fragment.raw = !strcasecmp(format, "source_data");
 	VEC_EACH(source, snapshot->devices) {
-		if (source->core >= 0 || source->unit == ETM_NO_UNIT ||
-		    !list_holds(etm_ini_text(trace, "source_buffers", source->name), name))
+		if (!is_read_from(trace, source, name) || fragment.owner != ETM_NO_UNIT)
 			continue;
 		snapshot->capture->units.items[source->unit].sink = sink;
-		has_unit = true;
+		has_unit = source->has_buffer = true;
 		if (fragment.raw)
 			fragment.owner = source->unit;
 	}
@@ -275,7 +333,7 @@ static int read_buffer(struct snapshot *snapshot, const char *section, uint32_t 
 				 "%s: the buffer [%s] has the format '%s'; export it as coresight, "
 				 "dstream_coresight or source_data",
 				 trace->path, section, format);
-	return add_files(snapshot, files, format, fragment);
+	return add_fragment(snapshot, files, format, fragment);
 }
 
 static int explain_absence(const struct snapshot *snapshot)
@@ -289,8 +347,8 @@ static int explain_absence(const struct snapshot *snapshot)
 				snapshot->trace.path, source->name, source->ini.path);
 	}
 	return error_set(snapshot->err, 0,
-			 "%s has no instruction trace: none of its devices has the type ETM, ETE "
-			 "or PTM; export a snapshot with core trace",
+			 "%s has no instruction trace: none of its devices is the ETM, ETE or "
+			 "PTM of an A- or R-profile core; export a snapshot with core trace",
 			 snapshot->folder);
 }
 

@@ -511,6 +511,15 @@ static void write_index(const struct survey *survey, struct timeline *timeline)
 	}
 }
 
+static bool has_only_32_bit_cores(const struct etm_capture *capture)
+{
+	VEC_EACH(unit, capture->units) {
+		if (etm_is_v4(unit))
+			return false;
+	}
+	return true;
+}
+
 static void finish(struct survey *survey, struct edges *edges, struct timeline *timeline)
 {
 	static const char *const scope_names[] = { "", "all", "kernel", "user", "edges" };
@@ -526,6 +535,8 @@ static void finish(struct survey *survey, struct edges *edges, struct timeline *
 		etm_clock_use_order(&survey->clock, timeline);
 	etm_settle_tracks(edges, system, &survey->clock, input->sideband, input->jobs);
 	timeline->meta.scope = names_intern(timeline->names, scope_names[system->scope]);
+	if (has_only_32_bit_cores(system->capture))
+		timeline->meta.arch = names_intern(timeline->names, "arm");
 	write_index(survey, timeline);
 }
 

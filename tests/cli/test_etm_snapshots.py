@@ -49,8 +49,30 @@ class Snapshots(support.TestCase):
 
     def test_a_buffer_in_two_files(self):
         files = each_ini(lambda text: text.replace("trace.bin", "a.bin, b.bin"))
-        self.assert_read({**files, "a.bin": files["trace.bin"][:48],
-                          "b.bin": files["trace.bin"][48:]})
+        self.assert_read({**files, "a.bin": files["trace.bin"][:41],
+                          "b.bin": files["trace.bin"][41:]})
+
+    def test_a_lone_buffer_holds_every_source(self):
+        self.assert_read(each_ini(lambda text: re.sub(r"\[source_buffers][^[]*", "", text)))
+
+    def test_a_source_in_several_buffers_is_read_once_and_without_its_data(self):
+        def add_buffers(text):
+            return text.replace("=buffer0", "=data,buffer0,copy").replace(
+                "etm_0=etr", "etm_0(stream:1)=data\netm_0(stream:0)=etr,copy"
+            ) + "".join(f"[{name}]\nname={name}\nfile={file}\nformat=coresight\n"
+                        for name, file in (("data", "absent.bin"), ("copy", "absent.bin")))
+        self.assert_read(each_ini(add_buffers))
+
+    def test_a_source_may_be_named_by_its_location(self):
+        self.assert_read(each_ini(lambda text: text.replace("cpu_1=etm_1", "cpu_1=@address:0x8")
+                                  .replace("name=etm_1", "name=etm_1\nlocation=address:0x8")))
+
+    def test_dump_sections_may_share_a_name(self):
+        unit = cs.Unit(0).start(100, 7).syscall(110, 120)
+        files = cs.snapshot_files([unit], cs.interleave([unit]), {0x100: bytes(4), 0x200: bytes(4)})
+        files["cpu_0.ini"] = re.sub(r"\[dump.]", "[dump]", files["cpu_0.ini"]).replace(
+            "0x200", "second")
+        self.assertIn("'second'", self.error(files))
 
     def test_a_probes_capture_has_syncs_and_blocks_of_its_own(self):
         files = files_of(form="dstream_coresight")
@@ -81,6 +103,7 @@ class Snapshots(support.TestCase):
         files["etm_0.ini"] = ("[device]\nname=etm_0\ntype=PTM1.0\n[regs]\nETMCR=0x10000000\n"
                               "ETMIDR=0x411cf301\nETMCCER=0x004008ea\nETMTRACEIDR=0x10\n")
         self.assertEqual(self.calls(files), [(0, -1, "syscall", 10, 90), (0, -1, "irq", 20, 50)])
+        self.assertEqual(support.decode(self.folder / "0")["meta"]["arch"], "arm")
 
     def test_a_stated_frequency_gives_nanoseconds(self):
         files = files_of()
@@ -96,5 +119,6 @@ class Snapshots(support.TestCase):
             (lambda text: text.replace("=coresight", "=tape"), r"format 'tape'"),
             (lambda text: text.replace("name=etr", "name=etf"), r"source_buffers.*'etm_0'"),
             (lambda text: text.replace("ETM4", "STM"), r"no instruction trace"),
+            (lambda text: text.replace("Cortex-A53", "Cortex-M7"), r"A- or R-profile"),
         ]:
             self.assertRegex(self.error(each_ini(change)), message)
