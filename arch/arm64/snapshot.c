@@ -173,7 +173,8 @@ static int read_dump(struct snapshot *snapshot, struct etm_unit *unit, const str
 static int read_dumps(struct snapshot *snapshot, struct etm_unit *unit, const struct device *core)
 {
 	VEC_EACH(setting, core->ini.settings) {
-		if (strncasecmp(setting->section, "dump", 4) || strcasecmp(setting->key, "file"))
+		if (strncasecmp(setting->section, "dump", 4) != 0 ||
+		    strcasecmp(setting->key, "file") != 0)
 			continue;
 
 		struct etm_ini section = etm_ini_section(&core->ini, setting);
@@ -193,16 +194,17 @@ static bool refers_to(const char *reference, const struct device *source)
 	       (*reference == '@' && location && !strcasecmp(reference + 1, location));
 }
 
+/* A core that was traced in several sessions has a line, and a source, for each. */
 static struct device *core_traced_by(const struct snapshot *snapshot, const struct device *source)
 {
-	VEC_EACH(core, snapshot->devices) {
-		const char *traced_by;
-
-		if (core->core < 0 || core->unit != ETM_NO_UNIT)
+	VEC_EACH(line, snapshot->trace.settings) {
+		if (strcasecmp(line->section, "core_trace_sources") != 0 ||
+		    !refers_to(line->value, source))
 			continue;
-		traced_by = etm_ini_text(&snapshot->trace, "core_trace_sources", core->name);
-		if (traced_by && refers_to(traced_by, source))
-			return core;
+		VEC_EACH(core, snapshot->devices) {
+			if (core->core >= 0 && !strcasecmp(core->name, line->key))
+				return core;
+		}
 	}
 	return NULL;
 }
@@ -231,7 +233,7 @@ static int read_unit(struct snapshot *snapshot, struct device *source)
 		return 0;
 	if (read_registers(&unit, &source->ini, snapshot->err))
 		return -1;
-	unit.cpu = core ? core->core : snapshot->core_count++;
+	unit.cpu = core && core->unit == ETM_NO_UNIT ? core->core : snapshot->core_count++;
 	source->unit = (int32_t)capture->units.count;
 	VEC_PUSH(capture->units, unit);
 	if (!core)
@@ -293,16 +295,23 @@ static int add_fragment(struct snapshot *snapshot, const char *files, const char
 	return 0;
 }
 
-/* Where there is one buffer, nothing need say so. Of several that hold a source, one is read. */
+/* That needs no [source_buffers]. */
+static bool one_buffer_holds_all(const struct etm_ini *trace)
+{
+	VEC_EACH(line, trace->settings) {
+		if (!strcasecmp(line->section, "source_buffers"))
+			return false;
+	}
+	return !strchr(etm_ini_text(trace, "trace_buffers", "buffers"), ',');
+}
+
+/* Of several buffers that hold a source, only the first is read. */
 static bool is_read_from(const struct etm_ini *trace, const struct device *source,
 			 const char *buffer)
 {
-	const char *buffers = etm_ini_text(trace, "source_buffers", source->name);
-
-	if (source->core >= 0 || source->unit == ETM_NO_UNIT || source->has_buffer)
-		return false;
-	return buffers ? list_holds(buffers, buffer)
-		       : !strchr(etm_ini_text(trace, "trace_buffers", "buffers"), ',');
+	return source->core < 0 && source->unit != ETM_NO_UNIT && !source->has_buffer &&
+	       (list_holds(etm_ini_text(trace, "source_buffers", source->name), buffer) ||
+		one_buffer_holds_all(trace));
 }
 
 static int read_buffer(struct snapshot *snapshot, const char *section, uint32_t sink)

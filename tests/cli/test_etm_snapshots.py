@@ -55,6 +55,10 @@ class Snapshots(support.TestCase):
     def test_a_lone_buffer_holds_every_source(self):
         self.assert_read(each_ini(lambda text: re.sub(r"\[source_buffers][^[]*", "", text)))
 
+    def test_a_source_that_is_not_listed_is_not_in_the_lone_buffer(self):
+        self.assertEqual(self.calls(each_ini(lambda text: text.replace("etm_0=etr", ""))),
+                         [(1, 8, "syscall", 30, 60)])
+
     def test_a_source_in_several_buffers_is_read_once_and_without_its_data(self):
         def add_buffers(text):
             return text.replace("=buffer0", "=data,buffer0,copy").replace(
