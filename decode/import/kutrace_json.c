@@ -65,10 +65,9 @@ static struct bytes json_in(struct bytes contents)
 
 bool kutrace_recognizes(struct bytes contents)
 {
-	struct bytes head = bytes_slice(json_in(contents), 0, HEAD_SIZE);
-	struct bytes events = value_of(head, "\"events\"");
+	struct bytes json = json_in(contents), events = value_of(json, "\"events\"");
 
-	return value_of(head, "\"tracebase\"").size ||
+	return value_of(bytes_slice(json, 0, HEAD_SIZE), "\"tracebase\"").size ||
 	       (bytes_start_with(events, "[") &&
 		bytes_start_with(after_spaces(bytes_slice(events, 1, events.size)), "["));
 }

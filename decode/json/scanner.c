@@ -80,6 +80,9 @@ static bool parse_whole(const char *text, size_t size, int base, int64_t *value)
 	*(char *)mempcpy(digits, text, size) = '\0';
 	errno = 0;
 	*value = (int64_t)strtoull(digits, &end, base);
+	/* Tools that keep numbers as floats write "154.0". */
+	if (end > digits && *end == '.')
+		end += 1 + strspn(end + 1, "0");
 	return !errno && !*end;
 }
 

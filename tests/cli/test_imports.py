@@ -289,6 +289,7 @@ class Kutrace(ImportTest):
         expected, data = self.read(KUTRACE), json.loads(KUTRACE)
         without_ipc = {"events": [row[:8] + row[9:] for row in data["events"]]}
         for text in ["\ufeff" + json.dumps(data, indent=1, sort_keys=True).replace("\n", "\r\n"),
+                     json.dumps({"savedview": ["long " * 2000], **data}),
                      json.dumps(without_ipc), f"A title\n```json\n{KUTRACE}\n```\n",
                      f"<!DOCTYPE html>\n<script>\nvar myString = '  {KUTRACE}';\n</script>"]:
             self.assertEqual(self.read(text), expected)

@@ -49,7 +49,8 @@ class Json(support.TestCase):
         document["spans"][1].update(id="a", type=3, value=0.5, notes=["not the timeline's"])
         document["spans"][0]["future"] = {"name": 3, "list": [{"dur": []}]}
         pretty = json.dumps(document, indent=2, sort_keys=True)
-        for text in pretty, "\ufeff\n\n" + pretty.replace("\n", "\r\n"):
+        for text in (pretty, "\ufeff\n\n" + pretty.replace("\n", "\r\n"),
+                     pretty.replace('"dur": 30,', '"dur": 30.0,')):
             self.assertEqual(support.run("decode", self.variant(text)).stdout, clean)
 
     def test_faults_name_their_line(self):
