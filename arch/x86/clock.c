@@ -27,6 +27,7 @@ void ipt_clock_tsc(struct ipt_clock *clock, uint64_t value, uint64_t reference)
 	clock->cycles = 0;
 	clock->mtc_mask = 0;
 	clock->set = true;
+	clock->checked = false;
 }
 
 void ipt_clock_tma(struct ipt_clock *clock, uint64_t value)

@@ -18,6 +18,7 @@ struct ipt_clock {
 	uint8_t last_mtc;
 	uint8_t mtc_mask; /* The bits of `last_mtc` that are known; 0 until a TMA. */
 	bool set;
+	bool checked; /* Against the next TSC, after an overflow. */
 	const struct ipt_settings *settings;
 };
 

@@ -1,3 +1,4 @@
+#include "arch/x86/overflow.h"
 #include "arch/x86/scanner.h"
 #include "base/log.h"
 
@@ -81,6 +82,7 @@ static void on_overflow(struct ipt_scanner *scanner)
 	forget_event(scanner);
 	scanner->last_ip = 0;
 	scanner->in_psb = false;
+	ipt_clock_outlasts_overflow(&scanner->clock, &scanner->reader);
 	/* Cycles went uncounted, so a fine clock must wait for its next MTC or TSC. */
 	if (!settings->tsc ||
 	    (scanner->clock.set && !settings->cyc && !(settings->mtc && settings->mtc_known)))

@@ -1,5 +1,7 @@
 #include "arch/x86/steps.h"
 
+#include "arch/x86/overflow.h"
+
 /* Sync points that are closer than this share a piece. */
 enum { LEAST_PIECE_SIZE = 8 << 10 };
 
@@ -161,6 +163,8 @@ static struct ipt_step on_packet(struct ipt_steps *steps, const struct ipt_packe
 	case IPT_PSBEND:
 		return on_psb_end(steps);
 	case IPT_OVF:
+		if (!ipt_clock_outlasts_overflow(&steps->clock, &steps->reader))
+			ipt_sync(&steps->reader);
 		return lose_place(steps);
 	case IPT_PIP:
 		return on_pip(steps, packet->value);

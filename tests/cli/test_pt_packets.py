@@ -189,6 +189,18 @@ class Damage(PacketTest):
                          [("user", 10), ("syscall", 0), ("lost", 790), ("user", 10),
                           ("syscall", 20), ("user", 0)])
 
+    def test_a_long_overflow_that_may_hide_rounds_of_the_mtc_counter_lasts_to_the_next_tsc(self):
+        def resumed(mtc, tsc):
+            return rows(self.decode_raw(
+                psb_plus(T, USER) + cyc(10) + pt.OVF + address(FUP, USER) + pt.mtc(T + mtc)
+                + syscall() + psb_plus(T + tsc, USER) + syscall()))
+        turn, call = 256 * pt.MTC_TICKS, [("user", 10), ("syscall", 20)]
+        self.assertEqual(resumed(3 * turn + 8000, 3 * turn + 8030),
+                         [("user", 10), ("lost", 3 * turn + 8020), *call, ("user", 0)])
+        self.assertEqual(resumed(8000, 8030),
+                         [("user", 10), ("lost", 7990), *call, *call, ("user", 0)])
+        self.assertEqual(resumed(160, 3 * turn)[:4], [("user", 10), ("lost", 150), *call])
+
     def test_nothing_is_trusted_from_the_sync_point_before_damage(self):
         good, late = syscall(), psb_plus(T + 5000, USER) + syscall()
         for garbage in (b"\x02\xff", b"\xff" * 40, b"\x05", pt.tsc(1 << 50), cyc(1 << 40),

@@ -262,6 +262,7 @@ void pt_sleep_until(struct pt *pt, uint64_t tsc)
 	flush_tnt(pt);
 	pt->tsc = MAX(pt->tsc, tsc);
 	pt->last_cycle = cycle_now(pt) - unsent;
+	pt->woke_in_overflow = pt->overflow_until;
 	put_clocks(pt);
 }
 
@@ -343,6 +344,10 @@ static void end_overflow(struct pt *pt, uint64_t ip)
 	put(pt, 0xf302, 2);
 	if (pt->packet_en)
 		put_ip(pt, OP_FUP, ip);
+	/* Real buffers drain while a core sleeps, so the clocks of its waking are never dropped. */
+	if (pt->woke_in_overflow)
+		put_clocks(pt);
+	pt->woke_in_overflow = false;
 }
 
 void pt_between_blocks(struct pt *pt, uint64_t ip)

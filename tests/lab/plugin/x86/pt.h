@@ -50,6 +50,7 @@ struct pt {
 	uint64_t tsc, next_mtc, last_cycle;
 	uint64_t since_psb;
 	uint64_t since_overflow, overflow_until; /* Injected loss: bytes, and a TSC. */
+	bool woke_in_overflow;
 
 	uint8_t fifo[256];
 	unsigned fifo_len;
