@@ -79,16 +79,8 @@ static bool is_stated(const struct etm_capture *capture)
 	return true;
 }
 
-static bool agrees_with_records(const struct etm_clock *clock, const struct etm_switches *switches,
-				const etm_stretch_list *stretches)
+static bool holds_stretches(const struct etm_clock *clock, const etm_stretch_list *stretches)
 {
-	enum { FEW = 2 };
-	size_t counts[ETM_UNRECORDED + 1] = { 0 };
-
-	VEC_EACH(seen, switches->seen)
-		counts[etm_check_switch(switches, seen, etm_clock_time(clock, seen->ticks))]++;
-	if (counts[ETM_CONTRADICTED] || (!counts[ETM_CONFIRMED] && counts[ETM_UNRECORDED] > FEW))
-		return false;
 	VEC_EACH(stretch, *stretches) {
 		if (etm_clock_time(clock, stretch->first_ticks) <
 			    stretch->since - ETM_STRETCH_SLACK_NS ||
@@ -97,6 +89,20 @@ static bool agrees_with_records(const struct etm_clock *clock, const struct etm_
 			return false;
 	}
 	return true;
+}
+
+static bool agrees_with_switches(const struct etm_clock *clock, const struct etm_switches *switches)
+{
+	enum { FEW = 2 };
+	size_t counts[ETM_UNRECORDED + 1] = { 0 };
+	struct etm_fit fit;
+
+	VEC_EACH(seen, switches->seen)
+		counts[etm_check_switch(switches, seen, etm_clock_time(clock, seen->ticks))]++;
+	/* A switch that no line can match is damage, in the trace or in the records. */
+	if (counts[ETM_CONTRADICTED])
+		return etm_fit_to_switches(switches, &fit) && fit.count <= counts[ETM_CONFIRMED];
+	return counts[ETM_CONFIRMED] || counts[ETM_UNRECORDED] <= FEW;
 }
 
 static bool use_fit(struct etm_clock *clock, const struct etm_switches *switches,
@@ -132,7 +138,8 @@ static bool tie_to_perf(struct etm_clock *clock, const struct etm_evidence *evid
 	if (evidence->switches)
 		etm_switches_gather(&switches, sideband, evidence->switches);
 	etm_bound_stretches(evidence->stretches, sideband);
-	if (!has_conversion || !agrees_with_records(clock, &switches, evidence->stretches))
+	if (!has_conversion || !holds_stretches(clock, evidence->stretches) ||
+	    !agrees_with_switches(clock, &switches))
 		tied = use_fit(clock, &switches, evidence->stretches, timeline);
 	else if (!switches.seen.count)
 		timeline_note(timeline,

@@ -4,7 +4,7 @@
 
 #include "arch/arm64/stamps.h"
 
-enum { LEAST_SWITCHES = 3, SEED_SWITCHES = 64, SEARCH_STEPS = 64, NEIGHBOURS = 4 };
+enum { LEAST_SWITCHES = 3, SEED_SWITCHES = 64, MOST_SEEDS = 8, SEARCH_STEPS = 64, NEIGHBOURS = 4 };
 
 /* Counters run at 32 kHz to 10 GHz. */
 #define LEAST_SLOPE 0.1
@@ -187,9 +187,10 @@ static void add_window(struct matcher *matcher, int64_t ticks, const struct etm_
 }
 
 /* The start of the longest run of switches with no gap in it. */
-static const struct etm_seen_switch *find_seed(const struct etm_switches *switches, size_t *count)
+static const struct etm_seen_switch *find_longest_run(const struct etm_switches *switches,
+						      size_t *count)
 {
-	const struct etm_seen_switch *seed = NULL;
+	const struct etm_seen_switch *first = NULL;
 	size_t run = 0;
 
 	*count = 0;
@@ -197,11 +198,10 @@ static const struct etm_seen_switch *find_seed(const struct etm_switches *switch
 		run = seen->follows ? run + 1 : 1;
 		if (run > *count) {
 			*count = run;
-			seed = seen + 1 - run;
+			first = seen + 1 - run;
 		}
 	}
-	*count = MIN(*count, SEED_SWITCHES);
-	return seed;
+	return first;
 }
 
 /* Lays the seed over the pairs from `first`, if they name the same threads. */
@@ -225,12 +225,11 @@ static bool overlay(struct matcher *matcher, const struct etm_seen_switch *seed,
 }
 
 /* Threads take turns in repeating patterns, so the rhythm decides among the places that match. */
-static bool place_seed(struct matcher *matcher, struct line *line)
+static bool place_seed(struct matcher *matcher, const struct etm_seen_switch *seed, size_t count,
+		       struct line *line)
 {
 	const struct etm_switches *switches = matcher->switches;
 	const struct etm_record_pair *best = NULL;
-	size_t count;
-	const struct etm_seen_switch *seed = find_seed(switches, &count);
 	double most_room = -INFINITY;
 
 	if (count < LEAST_SWITCHES || seed[count - 1].ticks == seed->ticks)
@@ -323,14 +322,26 @@ static bool grow_from_seed(struct matcher *matcher, struct line line, struct etm
 	return true;
 }
 
+/* One switch that the trace or the records lack spoils a seed, so several are tried. */
 bool etm_fit_to_switches(const struct etm_switches *switches, struct etm_fit *fit)
 {
 	struct matcher matcher = { .switches = switches };
-	struct line line;
-	bool found = place_seed(&matcher, &line) && grow_from_seed(&matcher, line, fit);
+	size_t count;
+	const struct etm_seen_switch *run = find_longest_run(switches, &count);
 
+	*fit = (struct etm_fit){ 0 };
+	count = MIN(count, MOST_SEEDS * SEED_SWITCHES);
+	for (size_t at = 0; at < count && fit->count < switches->seen.count; at += SEED_SWITCHES) {
+		struct etm_fit tried;
+		struct line line;
+
+		if (place_seed(&matcher, run + at, MIN(count - at, SEED_SWITCHES), &line) &&
+		    grow_from_seed(&matcher, line, &tried) &&
+		    (!fit->count || tried.error < fit->error))
+			*fit = tried;
+	}
 	VEC_FREE(matcher.windows);
-	return found;
+	return fit->count;
 }
 
 /* ---- Stretches ---- */

@@ -358,7 +358,7 @@ class Time(EtmCase):
         unit.to_user(None).cycles(600).atoms("E" * 150).cycles(300).stamp(2000)
         self.assertEqual(self.ops(self.alone(unit)), [("syscall", "", 1100, 1700)])
 
-    def switching(self, conv, ns_of):
+    def switching(self, conv, ns_of, unrecorded=None):
         """Threads take turns, with a pair of records 400 ns wide around each switch."""
         chance, unit, ticks, calls = random.Random(5), Unit().start(1000, 7), 1000, []
         recording = Recording(unit, conv=conv, stated=False)
@@ -366,7 +366,8 @@ class Time(EtmCase):
         for turn in range(300):
             ticks += chance.randrange(200, 5000)
             early, tid = chance.randrange(20, 380), 7 + (turn + 1) % 2
-            recording.switch(ns_of(ticks) - early, ns_of(ticks) - early + 400, 0, 15 - tid, tid)
+            if turn != unrecorded:
+                recording.switch(ns_of(ticks) - early, ns_of(ticks) - early + 400, 0, 15 - tid, tid)
             if turn >= 40:  # The trace starts after the records do.
                 unit.switch(ticks, tid).to_user(ticks + 20).syscall(ticks + 40, ticks + 60)
                 unit.enter(ticks + 80, IRQ)
@@ -398,6 +399,12 @@ class Time(EtmCase):
 
     def test_perfs_conversion_is_kept_if_the_switches_agree(self):
         self.assertEqual(self.switching((777, 20), lambda ticks: 777 + 20 * ticks), (0, 0))
+
+    def test_a_switch_without_its_records_does_not_cost_the_clock(self):
+        self.assertEqual(self.switching((777, 20), lambda ticks: 777 + 20 * ticks, 60), (0, 0))
+        stated, real = self.switching(None, lambda ticks: 777 + 20 * ticks, unrecorded=60)
+        self.assertLessEqual(real, stated)
+        self.assertLess(stated, 200)
 
     def test_another_clock_is_fitted_to_the_switches(self):
         for conv in None, (777, 20), (10**9 + 300, 52):
