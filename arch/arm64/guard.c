@@ -3,23 +3,36 @@
 /* Before this, a mispredict that passes an address on its way to an atom uses freed memory. */
 enum { SAFE_MISPREDICT_VERSION = 0x010401 };
 
+/* Where there is too little to take back, it goes by a count that it never sets. */
+static bool resolves_safely(struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
+{
+	struct etm_speculation step = etm_opencsd_speculation(guard->unit, packet);
+	bool mispredicts =
+		packet->type > ETM4_PKT_I_CANCEL_F1 && packet->type <= ETM4_PKT_I_CANCEL_F3;
+	uint64_t held = MIN(guard->uncommitted + step.added, guard->unit->idr8);
+
+	held -= MIN(held, step.committed);
+	if (step.cancelled > held && step.cancelled != ETM_ALL_ELEMENTS)
+		return false;
+	guard->uncommitted = held - MIN(held, step.cancelled);
+	guard->newest_atoms = MIN(guard->newest_atoms + packet->atom.num, held);
+	guard->newest_atoms -= MIN(guard->newest_atoms, step.cancelled);
+	return !mispredicts || guard->newest_atoms ||
+	       (guard->uncommitted && ocsd_get_version() >= SAFE_MISPREDICT_VERSION);
+}
+
 static bool is_safe(struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
 {
 	enum etm_packet_type type = etm_opencsd_packet(guard->unit, packet).type;
-	bool cancels = packet->type >= ETM4_PKT_I_CANCEL_F1 && packet->type <= ETM4_PKT_I_CANCEL_F3;
 
 	/* It reads an exception's address without checking that one has come. */
 	if (guard->awaits_address && type != ETM_PACKET_ADDRESS)
 		return type == ETM_PACKET_CONTEXT;
 	guard->awaits_address = type == ETM_PACKET_EXCEPTION ||
 				(type == ETM_PACKET_Q && !packet->Q_pkt.addr_present);
-	guard->newest_atoms += packet->atom.num;
-	if (cancels)
-		guard->newest_atoms -= MIN(guard->newest_atoms, packet->cancel_elements);
-	else if (type == ETM_PACKET_ADDRESS)
+	if (type == ETM_PACKET_ADDRESS)
 		guard->newest_atoms = 0;
-	return !cancels || packet->type == ETM4_PKT_I_CANCEL_F1 || guard->newest_atoms ||
-	       ocsd_get_version() >= SAFE_MISPREDICT_VERSION;
+	return resolves_safely(guard, packet);
 }
 
 static void read_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,

@@ -1,6 +1,7 @@
 /*
- * OpenCSD's full decoder crashes on some sequences of ETMv4 and ETE packets that damage can make.
- * The guard reads the packets first, and finds those, so that they can be treated as damage.
+ * OpenCSD's full decoder crashes, or reads memory that it never set, on some sequences of ETMv4 and
+ * ETE packets that damage can make. The guard reads the packets first, and finds those, so that
+ * they can be treated as damage.
  */
 #ifndef ARCH_ARM64_GUARD_H
 #define ARCH_ARM64_GUARD_H
@@ -12,7 +13,8 @@ struct etm_guard {
 	const struct etm_unit *unit;
 	bool awaits_address, tripped;
 	uint32_t tripped_at;
-	uint64_t newest_atoms; /* Those since the last address. */
+	uint64_t uncommitted;  /* Elements. */
+	uint64_t newest_atoms; /* Of those, the atoms since the last address. */
 };
 
 /* The guard must not move until it is closed. One thread may use OpenCSD at a time. */

@@ -168,6 +168,36 @@ struct etm_packet etm_opencsd_packet(const struct etm_unit *unit, const ocsd_etm
 	return packet;
 }
 
+struct etm_speculation etm_opencsd_speculation(const struct etm_unit *unit,
+					       const ocsd_etmv4_i_pkt *from)
+{
+	switch (from->type) {
+	case ETM4_PKT_I_COMMIT:
+		return (struct etm_speculation){ .committed = from->commit_elements };
+	case ETM4_PKT_I_CCNT_F1:
+	case ETM4_PKT_I_CCNT_F2:
+	case ETM4_PKT_I_CCNT_F3:
+		return (struct etm_speculation){ .committed = unit->idr0 >> 29 & 1
+								      ? 0
+								      : from->commit_elements };
+	case ETM4_PKT_I_CANCEL_F1:
+	case ETM4_PKT_I_CANCEL_F1_MISPRED:
+	case ETM4_PKT_I_CANCEL_F2:
+	case ETM4_PKT_I_CANCEL_F3:
+		return (struct etm_speculation){ from->atom.num,
+						 .cancelled = from->cancel_elements };
+	case ETM4_PKT_I_DISCARD:
+	case ETM4_PKT_I_OVERFLOW:
+		return (struct etm_speculation){ .cancelled = ETM_ALL_ELEMENTS };
+	case ETM4_PKT_I_EXCEPT:
+	case ETM4_PKT_I_Q:
+	case ETE_PKT_I_SRC_ADDR_MATCH ... ETE_PKT_I_SRC_ADDR_L_64IS1:
+		return (struct etm_speculation){ .added = 1 };
+	default:
+		return (struct etm_speculation){ .added = from->atom.num };
+	}
+}
+
 uint64_t etm_older_timestamp(const struct etm_unit *unit, uint64_t value)
 {
 	for (unsigned shift = 1; shift < 64 && !(unit->ccer & CCER_BINARY_TIMESTAMPS); shift *= 2)

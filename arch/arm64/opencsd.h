@@ -33,6 +33,16 @@ void etm_opencsd_restart(dcd_tree_handle_t tree);
 /* One of its ETMv4 or ETE packets as one of ours, without the outcomes of atoms. */
 struct etm_packet etm_opencsd_packet(const struct etm_unit *unit, const ocsd_etmv4_i_pkt *from);
 
+/* What a packet does to the speculative elements: atoms, exceptions, and a few rarer ones. */
+struct etm_speculation {
+	uint64_t added, committed, cancelled;
+};
+
+#define ETM_ALL_ELEMENTS UINT64_MAX
+
+struct etm_speculation etm_opencsd_speculation(const struct etm_unit *unit,
+					       const ocsd_etmv4_i_pkt *from);
+
 /* A timestamp of ETMv3 or PTM as a number: the oldest units count in Gray code. */
 uint64_t etm_older_timestamp(const struct etm_unit *unit, uint64_t value);
 

@@ -14,8 +14,7 @@ struct etm_reference {
 	uint32_t offset; /* Of the current packet, in the piece. */
 	bool synced;
 
-	/* Speculation is counted in elements: atoms, exceptions, and a few rarer ones. */
-	uint64_t elements, committed;
+	uint64_t elements, committed; /* See struct etm_speculation. */
 	VEC(uint64_t) elements_at_event;
 
 	/* ETMv3 and PTM do not trace the privilege level, so it is taken from the address. */
@@ -83,34 +82,12 @@ static void commit(struct etm_reference *reference, uint64_t count)
 
 static void resolve_speculation(struct etm_reference *reference, const ocsd_etmv4_i_pkt *from)
 {
-	switch (from->type) {
-	case ETM4_PKT_I_COMMIT:
-	case ETM4_PKT_I_CCNT_F1:
-	case ETM4_PKT_I_CCNT_F2:
-	case ETM4_PKT_I_CCNT_F3:
-		if (from->type == ETM4_PKT_I_COMMIT || !(reference->unit->idr0 >> 29 & 1))
-			commit(reference, from->commit_elements);
-		break;
-	case ETM4_PKT_I_CANCEL_F1:
-	case ETM4_PKT_I_CANCEL_F1_MISPRED:
-	case ETM4_PKT_I_CANCEL_F2:
-	case ETM4_PKT_I_CANCEL_F3:
-		reference->elements += from->atom.num;
-		cancel(reference, from->cancel_elements);
-		break;
-	case ETM4_PKT_I_DISCARD:
-	case ETM4_PKT_I_OVERFLOW:
-		cancel(reference, UINT64_MAX);
-		break;
-	case ETM4_PKT_I_EXCEPT:
-	case ETM4_PKT_I_Q:
-	case ETE_PKT_I_SRC_ADDR_MATCH ... ETE_PKT_I_SRC_ADDR_L_64IS1:
-		reference->elements++;
-		break;
-	default:
-		reference->elements += from->atom.num;
-	}
-	commit(reference, 0);
+	struct etm_speculation step = etm_opencsd_speculation(reference->unit, from);
+
+	reference->elements += step.added;
+	if (step.cancelled)
+		cancel(reference, step.cancelled);
+	commit(reference, step.committed);
 }
 
 static void read_v4(struct etm_reference *reference, const ocsd_etmv4_i_pkt *from)

@@ -170,7 +170,9 @@ class Programs(support.TestCase):
     def test_damaged_speculation_costs_only_the_way_to_the_next_sync_point(self):
         code = struct.pack("<3I", NOP, 0x17ffffff, NOP)
         commit, mispredict = b"\x2d\x01", b"\x30"
-        for damage in b"\x06\x05" + commit, b"\xf7" + b"\x90" * 40 + mispredict:
+        cancel_five = b"\x2e\x05"
+        for damage in (b"\x06\x05" + commit, b"\xf7" + b"\x90" * 40 + mispredict,
+                       b"\xf7" + cancel_five + b"\xf7" + commit):
             unit = cs.Unit(ete=True, speculation=8).sync().trace_on(cs.USER, 0, 7, 5).put(damage)
             unit.sync().trace_on(cs.USER, 0, 7, 9).atoms().put(commit)
             folder = cs.save_snapshot(self.folder, cs.snapshot_files(
