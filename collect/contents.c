@@ -48,11 +48,34 @@ void contents_add(struct session *session, struct recording *recording,
 	if (sample && !(record->event && record->event->request.attr.sample_stack_user))
 		return;
 	notice_privileged_exec(session, record);
-	if (record->type == PERF_RECORD_LOST && record->body.size >= 2 * sizeof(uint64_t))
-		session->lost_records += load_u64(record->body.data + sizeof(uint64_t));
+	if (record->type == PERF_RECORD_LOST)
+		session->lost_records += live_record_lost(record);
 	VEC_EACH(active, session->core->hooks)
 		if (active->hook->see)
 			active->hook->see(active->state, recording, record);
+}
+
+void contents_add_loss(struct session *session, struct recording *recording, int cpu,
+		       struct loss loss)
+{
+	struct trailer trailer = { -1, -1, loss.since, cpu, .id = sideband_id(session) };
+	struct packer out = { 0 };
+	size_t begin;
+
+	/* A loss reaches back to the record before it, so this one says that all was well. */
+	if (loss.since) {
+		begin = pack_record_begin(&out, PERF_RECORD_LOST_SAMPLES, 0);
+		pack_u64(&out, 0);
+		pack_trailer(&out, begin, trailer);
+	}
+	trailer.time = loss.until;
+	begin = pack_record_begin(&out, PERF_RECORD_LOST, 0);
+	pack_u64(&out, trailer.id);
+	pack_u64(&out, loss.count);
+	pack_trailer(&out, begin, trailer);
+	perf_write(&recording->data, packed(&out));
+	session->lost_records += loss.count;
+	packer_free(&out);
 }
 
 static void add_outset(struct session *session, struct recording *recording)

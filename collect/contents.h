@@ -11,6 +11,15 @@ int contents_begin(struct session *session, struct recording *recording, struct 
 void contents_add(struct session *session, struct recording *recording,
 		  const struct live_record *record);
 
+/* On the recording's clock. A `since` of 0 stands for the CPU's record before. */
+struct loss {
+	uint64_t since, until, count;
+};
+
+/* Writes a loss that the kernel did not report, or did not date as closely. */
+void contents_add_loss(struct session *session, struct recording *recording, int cpu,
+		       struct loss loss);
+
 /* Lets the source and the hooks write what they hold, and flushes. */
 int contents_save(struct session *session, struct recording *recording, struct error *err);
 

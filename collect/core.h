@@ -15,6 +15,11 @@ struct active_hook {
 	void *state;
 };
 
+/* A time in which a flight recorder's rings took no records, on the recording's clock. */
+struct pause {
+	uint64_t from, to; /* `to` is 0 until they go on. */
+};
+
 struct session_core {
 	VEC(struct active_hook) hooks; /* The source comes first. */
 	VEC(char *) notes;
@@ -24,6 +29,7 @@ struct session_core {
 	int64_t wake_at;       /* When a trace unit's sink is due, on CLOCK_MONOTONIC; or 0. */
 	int64_t drain_time;    /* How long it was stopped to empty that sink. */
 	char *trigger;	       /* Why a dump is due; or NULL. */
+	VEC(struct pause) pauses;
 
 	const struct trace_recorder *unit; /* The source, if that is a trace unit. */
 	const struct event *sideband;

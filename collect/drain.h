@@ -14,10 +14,4 @@ int drain_stream(struct session *session, struct recording *recording, bool last
 /* For a flight recorder: moves what must not be overwritten to the history. */
 void drain_state(struct session *session);
 
-/* Stops or resumes everything that writes to a flight recorder. */
-void drain_pause(struct session *session, bool paused);
-
-/* Writes the history and all that a paused flight recorder holds. */
-int drain_dump(struct session *session, struct recording *recording, struct error *err);
-
 #endif

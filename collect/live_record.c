@@ -91,6 +91,14 @@ struct aux_change live_record_aux(const struct live_record *record)
 	return change;
 }
 
+uint64_t live_record_lost(const struct live_record *record)
+{
+	uint64_t id_and_count[2] = { 0 };
+
+	copy_body(record, id_and_count, sizeof id_and_count);
+	return id_and_count[1];
+}
+
 void pack_trailer(struct packer *out, size_t begin, struct trailer trailer)
 {
 	pack_bytes(out, &trailer, sizeof trailer);

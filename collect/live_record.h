@@ -39,6 +39,7 @@ struct aux_change {
 /* These give zeros for a record that is too short. */
 struct task_change live_record_task(const struct live_record *record);
 struct aux_change live_record_aux(const struct live_record *record);
+uint64_t live_record_lost(const struct live_record *record); /* A LOST record's count. */
 
 /* Ends the record that pack_record_begin began. */
 void pack_trailer(struct packer *out, size_t begin, struct trailer trailer);

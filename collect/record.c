@@ -8,6 +8,7 @@
 #include "collect/announce.h"
 #include "collect/contents.h"
 #include "collect/drain.h"
+#include "collect/dump.h"
 #include "collect/procfs.h"
 #include "collect/waiter.h"
 
@@ -149,10 +150,10 @@ static int dump(struct run *run, const char *reason, bool resume, struct error *
 	recording_info(run->recording, "dump", "%u", run->dumps);
 	recording_info(run->recording, "reason", "%s", reason);
 
-	int result = drain_dump(session, run->recording, err);
+	int result = dump_write(session, run->recording, err);
 
 	if (resume)
-		drain_pause(session, false);
+		dump_pause(session, false);
 	if (!result)
 		result = contents_end(session, run->recording, err);
 
@@ -175,7 +176,7 @@ static enum ending dump_if_due(struct run *run, bool asked, struct error *err)
 
 	bool last = trigger && ++run->caught >= MAX(session->options->dumps, 1);
 
-	drain_pause(session, true);
+	dump_pause(session, true);
 
 	int result = dump(run, trigger ? trigger : "SIGUSR2", !last, err);
 
@@ -245,7 +246,7 @@ static enum ending follow(struct run *run, struct error *err)
 
 static void stop_tracing(struct session *session)
 {
-	drain_pause(session, true);
+	dump_pause(session, true);
 	for (size_t i = session->events.all.count; i--;)
 		event_disable(session->events.all.items[i]);
 }

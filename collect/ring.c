@@ -97,11 +97,17 @@ void ring_area_read(const struct ring_area *area, uint64_t from, uint64_t to, st
 	runs[1] = (struct bytes){ area->data, size - runs[0].size };
 }
 
-/* Records are multiples of 8 bytes, so a header never wraps. 0 if there is no whole record. */
+/* Records are multiples of 8 bytes, so a header never wraps. */
+static const uint8_t *header_at(const struct ring *ring, uint64_t position)
+{
+	return ring->records.data + (position & (ring->records.size - 1));
+}
+
+/* 0 if there is no whole record. */
 static size_t size_at(const struct ring *ring, uint64_t position, uint64_t end)
 {
-	size_t size = load_u16(ring->records.data + (position & (ring->records.size - 1)) +
-			       offsetof(struct perf_event_header, size));
+	size_t size =
+		load_u16(header_at(ring, position) + offsetof(struct perf_event_header, size));
 
 	return size % sizeof(struct perf_event_header) || size > end - position ? 0 : size;
 }
@@ -128,9 +134,19 @@ struct position_list ring_list_backward(const struct ring *ring)
 	uint64_t head = ring_head(ring), written = -head, usable = ring->records.size - margin;
 	uint64_t end = head + MIN(written, usable);
 	struct position_list list = { .wrapped = written > usable };
+	bool follows_loss = false;
 
-	for (size_t size; head != end && (size = size_at(ring, head, end)); head += size)
+	for (size_t size; head != end && (size = size_at(ring, head, end)); head += size) {
 		VEC_PUSH(list.positions, head);
+		/* A LOST record shares one reservation with the next, and comes first in that. */
+		if (follows_loss) {
+			uint64_t *last = &VEC_LAST(list.positions);
+
+			last[0] = last[-1];
+			last[-1] = head;
+		}
+		follows_loss = load_u32(header_at(ring, head)) == PERF_RECORD_LOST;
+	}
 	return list;
 }
 

@@ -32,6 +32,7 @@ void session_free(struct session *session)
 	history_free(&core->history);
 	kernel_copy_free(&core->kernel);
 	traced_reset(&core->traced, TARGET_CPUS);
+	VEC_FREE(core->pauses);
 	free(core->trigger);
 	free(core);
 	free(session);

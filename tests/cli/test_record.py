@@ -330,6 +330,27 @@ class Rings(RecordCase):
                             (2 * os.cpu_count() + 1) * 65536)
             self.assertIn("workload", perf_script(recording))
 
+    def test_a_later_dump_shows_a_pause_that_the_kernel_never_reports(self):
+        target = self.spawn(WORKLOAD, "pause", "fault=10", "pause")
+        self.await_pause(target)
+        recorder = self.start(*LIGHT, "--ring", "64K", "-p", target.pid)
+        self.resume(target)
+        self.await_pause(target)
+        wait_until(lambda: "sleeping" in Path(f"/proc/{target.pid}/status").read_text())
+        asked = time.monotonic_ns()
+        recorder.send_signal(signal.SIGUSR2)
+        while "(SIGUSR2)" not in recorder.stderr.readline():
+            self.assertIsNone(recorder.poll())
+        saved = time.monotonic_ns()
+        recorder.terminate()
+        self.finish(recorder)
+        timeline = support.decode(self.folder / "out.2")
+        gaps = [span for span in timeline["spans"] if span["kind"] == "lost"]
+        self.assertTrue(gaps)
+        for gap in gaps:
+            start = int(timeline["meta"]["start"]) + gap["ts"]
+            self.assertTrue(asked < start < start + gap["dur"] < saved, gap)
+
     def test_busy_strangers_do_not_push_a_quiet_target_out(self):
         need_kernel()
         recorder = self.start(*FULL, "--ring", "64K", WORKLOAD, "getuid=20", "pause")

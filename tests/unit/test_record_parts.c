@@ -287,6 +287,28 @@ TEST(a_flight_recorder_gives_its_newest_records_and_no_torn_one)
 	}
 }
 
+/* The kernel reserves room for both at once, so in memory the older comes first. */
+TEST(a_loss_in_a_flight_recorder_precedes_the_record_that_reported_it)
+{
+	const struct perf_event_header newest_first[] = { { PERF_RECORD_SWITCH, 0, 8 },
+							  { PERF_RECORD_LOST, 0, 8 },
+							  { PERF_RECORD_SAMPLE, 0, 8 },
+							  { PERF_RECORD_AUX, 0, 8 } };
+	const uint64_t head = -sizeof newest_first;
+	const uint64_t expected[] = { head, head + 16, head + 8, head + 24 };
+	uint8_t memory[256] = { 0 };
+	struct perf_event_mmap_page page = { .data_head = head };
+	struct ring ring = { .page = &page, .records = { memory, sizeof memory } };
+
+	memcpy(memory + sizeof memory - sizeof newest_first, newest_first, sizeof newest_first);
+
+	struct position_list list = ring_list_backward(&ring);
+
+	assert_int_equal(list.positions.count, COUNT_OF(expected));
+	assert_memory_equal(list.positions.items, expected, sizeof expected);
+	VEC_FREE(list.positions);
+}
+
 TEST(a_refusal_names_its_cause_and_fix)
 {
 	static const struct {
@@ -447,6 +469,7 @@ int main(void)
 		CASE(strangers_switches_are_kept_while_a_traced_thread_waits),
 		CASE(records_come_out_whole_across_the_end_of_a_ring),
 		CASE(a_flight_recorder_gives_its_newest_records_and_no_torn_one),
+		CASE(a_loss_in_a_flight_recorder_precedes_the_record_that_reported_it),
 		CASE(a_refusal_names_its_cause_and_fix),
 		CASE(only_the_kernels_code_is_copied),
 		CASE(a_build_id_is_found_after_other_notes_and_never_beyond_the_file),
