@@ -27,7 +27,7 @@ enum generation { UNIT_NONE, UNIT_ETM3, UNIT_ETM4, UNIT_ETE };
 
 /* What every traced CPU's unit can do. */
 struct abilities {
-	bool time, cycles, context_el1, context_el2, ete;
+	bool time, counter, cycles, context_el1, context_el2, ete;
 	uint64_t address_ranges;
 };
 
@@ -61,7 +61,7 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 {
 	enum { ID_OF_32_BITS = 4 };
 
-	*all = (struct abilities){ true, true, true, true, true, UINT64_MAX };
+	*all = (struct abilities){ true, true, true, true, true, true, UINT64_MAX };
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
 		if (!cpu_list_has(request->cpus, cpu))
 			continue;
@@ -78,6 +78,8 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 					 "modprobe coresight-etm4x', or choose other CPUs with -C",
 					 cpu);
 		all->time &= field(idr0, 28, 24) != 0;
+		all->counter &= read_register(&request->pmu, cpu, "nr_cntr") >= 1 &&
+				read_register(&request->pmu, cpu, "nr_resource") >= 2;
 		all->cycles &= field(idr0, 7, 7) != 0;
 		all->context_el1 &= field(idr2, 9, 5) == ID_OF_32_BITS;
 		all->context_el2 &= field(idr2, 30, 29) && field(idr2, 14, 10) >= ID_OF_32_BITS;
@@ -89,7 +91,7 @@ static int read_abilities(const struct unit_request *request, struct abilities *
 
 struct sinks {
 	bool listed; /* Before Linux 5.1 the driver does not list them. */
-	unsigned count, trbe_count;
+	unsigned count;
 	char names[256];
 };
 
@@ -116,12 +118,23 @@ static struct sinks list_sinks(const struct pmu *pmu)
 		snprintf(sinks.names + length, sizeof sinks.names - length, "%s%.32s",
 			 i ? ", " : "", entries[i]->d_name);
 		sinks.count++;
-		sinks.trbe_count += is_trbe(entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
 	free(path);
 	return sinks;
+}
+
+static bool each_cpu_has_trbe(const struct unit_request *request)
+{
+	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
+		char file[32];
+
+		snprintf(file, sizeof file, "sinks/trbe%d", cpu);
+		if (cpu_list_has(request->cpus, cpu) && !pmu_number(&request->pmu, file, 16, 0))
+			return false;
+	}
+	return true;
 }
 
 /* The kernel takes a hash that it does not know for a request of the default, so check here. */
@@ -135,7 +148,7 @@ static int set_sink(const struct unit_request *request, const struct abilities *
 				 "CoreSight has no sink to put the trace in; load one with 'sudo "
 				 "modprobe -a coresight-tmc coresight-trbe' (TRBE needs kpti=off)");
 	if (!request->sink) {
-		setup->needs_timer = !abilities->ete || sinks.trbe_count < request->cpus->count;
+		setup->needs_timer = !abilities->ete || !each_cpu_has_trbe(request);
 		return 0;
 	}
 
@@ -171,18 +184,27 @@ static void set_context(const struct unit_request *request, const struct abiliti
 			 "by the times of their switches");
 }
 
-/* Where `timestamp` has several bits, n asks for one every 2^(n-1) cycles. */
+/*
+ * The driver asks for timestamps with one of the unit's counters, and does not start a unit that
+ * has none. Where `timestamp` has several bits, n is one every 2^(n-1) cycles, and the highest
+ * value does without the counter.
+ */
 static void set_timing(const struct unit_request *request, const struct abilities *abilities,
 		       struct unit_setup *setup)
 {
 	uint64_t bits = pmu_term_bits(&request->pmu, "timestamp");
-	unsigned interval = 1, most = (1u << MIN(__builtin_popcountll(bits), 4)) - 1;
+	unsigned interval = 1, uncounted = (1u << MIN(__builtin_popcountll(bits), 4)) - 1;
 
-	while (interval < most && (int64_t)(1u << interval) / USUAL_CORE_GHZ <= request->resolution)
+	while (interval + 1 < uncounted &&
+	       (int64_t)(1u << interval) / USUAL_CORE_GHZ <= request->resolution)
 		interval++;
-	if (!abilities->time || !unit_set_term(request, setup, "timestamp", interval))
+	if (!abilities->time || (!abilities->counter && uncounted <= 1) ||
+	    !unit_set_term(request, setup, "timestamp", abilities->counter ? interval : uncounted))
 		VEC_PUSH(setup->notes,
 			 "this trace unit has no timestamps, so the timeline will show order only");
+	else if (!abilities->counter)
+		VEC_PUSH(setup->notes, "this trace unit has no counter to ask for regular "
+				       "timestamps with, so times are coarse");
 	if (abilities->cycles && request->resolution < COUNTER_STEP_NS)
 		unit_set_term(request, setup, "cycacc", 1);
 }

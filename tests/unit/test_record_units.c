@@ -382,6 +382,13 @@ TEST(a_shared_sink_is_drained_on_a_timer_and_a_trbe_is_not)
 	mock_server();
 	assert_int_equal(config_of(&recorder_arm64), ETM_CYCLES | ETM_CONTEXT_EL2 | ETM_TIME);
 	assert_false(setup.needs_timer);
+	/* The driver leaves out a CPU whose TRBE has an erratum, and that one uses the ETR. */
+	mock_file("0x11", ETM "sinks/trbe1");
+	cpus = (struct cpu_list){ 0 };
+	cpu_list_add(&cpus, 3);
+	mock_file("0x47705a13", ETM "cpu3/mgmt/trcdevarch");
+	config_of(&recorder_arm64);
+	assert_true(setup.needs_timer);
 	request.sink = "tmc_etr0";
 	config_of(&recorder_arm64);
 	assert_true(setup.needs_timer);
@@ -428,6 +435,24 @@ TEST(etm_trades_resolution_for_bytes)
 	assert_int_equal(config_of(&recorder_arm64), ETM_CONTEXT_EL1 | 11 << 4);
 	request.resolution = 0;
 	assert_int_equal(config_of(&recorder_arm64), ETM_CYCLES | ETM_CONTEXT_EL1 | 1 << 4);
+	/* 15 would leave only the timestamps at sync points, however far apart those are. */
+	request.resolution = 1000000;
+	assert_int_equal(config_of(&recorder_arm64), ETM_CONTEXT_EL1 | 14 << 4);
+}
+
+/* etm4_config_timestamp_event fails without a counter, or a second pair of resource selectors. */
+TEST(etm_asks_for_no_timestamps_that_would_keep_it_from_starting)
+{
+	mock_juno();
+	mock_file("0x0", ETM "cpu2/nr_cntr");
+	assert_int_equal(config_of(&recorder_arm64), ETM_CYCLES | ETM_CONTEXT_EL1);
+	assert_note("order only");
+	mock_file("0x2", ETM "cpu2/nr_cntr");
+	mock_file("0x1", ETM "cpu2/nr_resource");
+	assert_int_equal(config_of(&recorder_arm64), ETM_CYCLES | ETM_CONTEXT_EL1);
+	mock_file("config:4-7", ETM "format/timestamp");
+	assert_int_equal(config_of(&recorder_arm64), ETM_CYCLES | ETM_CONTEXT_EL1 | 15 << 4);
+	assert_note("coarse");
 }
 
 TEST(etm_edges_need_four_ranges)
@@ -486,6 +511,7 @@ int main(void)
 		CASE(etm_names_what_is_missing),
 		CASE(etm_asks_only_for_what_every_cpu_has),
 		CASE(etm_trades_resolution_for_bytes),
+		CASE(etm_asks_for_no_timestamps_that_would_keep_it_from_starting),
 		CASE(etm_edges_need_four_ranges),
 		CASE(etm_is_described_as_perf_describes_it),
 	};
