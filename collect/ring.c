@@ -31,16 +31,15 @@ int ring_map_records(struct ring *ring, uint64_t size)
 int ring_map_aux(struct ring *ring, uint64_t size, bool overwrite)
 {
 	size_t offset = mapped_size(ring->records.size);
-	/* The first mapping has fixed the mode, so a second one may be writable. */
-	struct perf_event_mmap_page *page =
-		ring->backward ? map(ring, 0, offset, true) : ring->page;
 
-	if (!page)
+	/*
+	 * Mapping the records has fixed their mode. A second, writable mapping would do too, but
+	 * recent kernels charge the user's locked memory for it and never give that back.
+	 */
+	if (ring->backward && mprotect(ring->page, offset, PROT_READ | PROT_WRITE))
 		return -1;
-	page->aux_offset = offset;
-	page->aux_size = size;
-	if (page != ring->page)
-		munmap(page, offset);
+	ring->page->aux_offset = offset;
+	ring->page->aux_size = size;
 	ring->aux.data = map(ring, offset, size, !overwrite);
 	ring->aux.size = ring->aux.data ? size : 0;
 	return ring->aux.data ? 0 : -1;
@@ -167,6 +166,7 @@ struct time_conv ring_time_conv(const struct ring *ring)
 			.mask = page->time_mask,
 			.narrow = page->cap_user_time_short,
 		};
-	} while ((sequence & 1) || __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE) != sequence);
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	} while ((sequence & 1) || page->lock != sequence);
 	return conv;
 }
