@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdbool.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,6 +40,8 @@ void close_in_background(const int *fds, size_t count)
 	if (linked && !fork()) {
 		char none;
 
+		/* Whoever looks for a recorder by its name must not find this. */
+		prctl(PR_SET_NAME, "closing-events");
 		if (keep_only(fds, count, closed[0]) && !read(closed[0], &none, 1))
 			close_in_order(fds, count);
 		_exit(0);

@@ -8,8 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/linger.h"
-
 static _Alignas(8) const unsigned char object_file[] = {
 #include "collect/bpf/programs.bpf.o.inc"
 };
@@ -179,7 +177,8 @@ void programs_close(struct programs *programs)
 		munmap((void *)programs->slots, programs->slot_count * sizeof(struct slot));
 	if (programs->state)
 		munmap(programs->state, sizeof(struct state));
-	close_in_background(programs->links.items, programs->links.count);
+	VEC_EACH(link, programs->links)
+		close(*link);
 	VEC_FREE(programs->links);
 	bpf_object__close(programs->object);
 }
