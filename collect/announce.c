@@ -39,10 +39,19 @@ void announce_start(const struct record_options *options, int *ready_fd)
 		write_ready(options->ready, ready_fd);
 }
 
+static const char *fix_for_loss(const struct session *session)
+{
+	if (session->events.overwrite)
+		return "";
+	if (session->core->buffers.cut_by == EPERM)
+		return " (raise 'ulimit -l', for a larger --buffer-size)";
+	return " (try a larger --buffer-size)";
+}
+
 /* The caller frees it. */
 static char *loss_text(const struct session *session)
 {
-	const char *fix = session->events.overwrite ? "" : " (try a larger --buffer-size)";
+	const char *fix = fix_for_loss(session);
 	uint64_t gaps = session->trace_gaps, records = session->lost_records;
 	char *in_trace =
 		xasprintf("%s gap%s in the trace", count_text(gaps).text, gaps == 1 ? "" : "s");

@@ -91,6 +91,7 @@ static int open_sideband(struct session *session, struct error *err)
 		.title = "perf events",
 		.attr = { .type = PERF_TYPE_SOFTWARE,
 			  .config = PERF_COUNT_SW_DUMMY,
+			  .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 			  .exclude_kernel = 1,
 			  .exclude_hv = 1,
 			  .comm = 1,
@@ -146,6 +147,7 @@ static int map_buffers(struct session *session, struct error *err)
 	bool settled;
 
 	core->buffers.sizes = wanted;
+	core->buffers.cut_by = 0;
 	do {
 		buffers_free(&core->buffers);
 		if (set_watermark(session, err) || events_settle(&session->events, &settled, err) ||
@@ -161,10 +163,8 @@ static int map_buffers(struct session *session, struct error *err)
 	bool asked = session->options->ring_size || session->options->buffer_size;
 
 	if (asked && size < (wanted.aux ? wanted.aux : wanted.records))
-		session_note(session,
-			     "the buffers are cut to %s for each CPU, as no more memory may be "
-			     "locked; raise 'ulimit -l'",
-			     size_text(size).text);
+		session_note(session, "the buffers are cut to %s for each CPU, as %s",
+			     size_text(size).text, buffers_why_cut(&core->buffers));
 	return 0;
 }
 

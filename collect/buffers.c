@@ -108,12 +108,19 @@ int buffers_map(struct buffers *buffers, const struct events *events, struct buf
 
 		if ((errnum != EPERM && errnum != ENOMEM) || !shrink(&buffers->sizes))
 			return explain(failed, errnum, why_unmappable, err);
+		buffers->cut_by = errnum;
 	}
 	VEC_EACH(ring, buffers->rings)
 		if (ring_redirect(ring))
 			return error_set(err, errno, "CPU %d: cannot share a buffer: %m",
 					 ring->cpu);
 	return 0;
+}
+
+const char *buffers_why_cut(const struct buffers *buffers)
+{
+	return buffers->cut_by == EPERM ? "no more memory may be locked; raise 'ulimit -l'"
+					: "the kernel has no memory for larger ones in one piece";
 }
 
 void buffers_free(struct buffers *buffers)

@@ -18,6 +18,7 @@ struct buffer_sizes {
 struct buffers {
 	VEC(struct ring) rings;
 	struct buffer_sizes sizes; /* What they came to. */
+	int cut_by;		   /* Why that is less than was wanted: EPERM or ENOMEM; else 0. */
 };
 
 /*
@@ -26,6 +27,9 @@ struct buffers {
  */
 int buffers_map(struct buffers *buffers, const struct events *events, struct buffer_sizes wanted,
 		const char *why_unmappable, struct error *err);
+
+/* Why they were cut, and the fix if there is one. */
+const char *buffers_why_cut(const struct buffers *buffers);
 
 void buffers_free(struct buffers *buffers);
 

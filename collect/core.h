@@ -26,13 +26,13 @@ struct session_core {
 	size_t notes_printed, notes_kept;
 	VEC(int) watched_fds;
 	int64_t wake_interval; /* Or 0. */
-	int64_t wake_at;       /* When a trace unit's sink is due, on CLOCK_MONOTONIC; or 0. */
+	int64_t wake_at;       /* When a trace unit needs attention, on CLOCK_MONOTONIC; or 0. */
 	int64_t drain_time;    /* How long it was stopped to empty that sink. */
 	char *trigger;	       /* Why a dump is due; or NULL. */
 	VEC(struct pause) pauses;
 
 	const struct trace_recorder *unit; /* The source, if that is a trace unit. */
-	const struct event *sideband;
+	const struct event *sideband;	   /* Reading it gives a count, then the time enabled. */
 	struct buffers buffers;
 	struct history history; /* When streaming, it holds just the tasks at the start. */
 	struct kernel_copy kernel;

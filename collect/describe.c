@@ -8,27 +8,6 @@
 
 const char *const scope_names[SCOPE_COUNT] = { "all", "kernel", "user", "edges" };
 
-/* "0,2-3". The caller frees it. */
-static char *cpus_text(const struct cpu_list *cpus)
-{
-	char *text = xstrdup("");
-
-	for (int first = 0, last; first < MAX_CPUS; first = last + 1) {
-		for (last = first; cpu_list_has(cpus, first) && cpu_list_has(cpus, last + 1);)
-			last++;
-		if (!cpu_list_has(cpus, first))
-			continue;
-
-		const char *comma = *text ? "," : "";
-		char *longer = first == last ? xasprintf("%s%s%d", text, comma, first)
-					     : xasprintf("%s%s%d-%d", text, comma, first, last);
-
-		free(text);
-		text = longer;
-	}
-	return text;
-}
-
 static void write_info(const struct session *session, struct recording *recording)
 {
 	static const char *const kinds[] = { "command", "process", "cpus" };
@@ -55,6 +34,8 @@ static void declare_event(const struct event *event, struct perf_writer *writer)
 
 	/* Records are stored oldest first, whichever way the ring held them. */
 	attr.write_backward = 0;
+	/* No count is stored, and perf wants one format for all. */
+	attr.read_format = 0;
 	VEC_EACH(descriptor, event->descriptors)
 		VEC_PUSH(ids, descriptor->id);
 	perf_writer_event(writer, event->request.name, &attr, ids.items, ids.count);
@@ -105,6 +86,20 @@ static void describe_unit(const struct trace_recorder *unit, struct perf_writer 
 	pack_u32(mappings, 1);
 	pack_u32(mappings, pmu.type);
 	pack_string(mappings, unit->pmu);
+}
+
+void describe_build_id(struct recording *recording, uint16_t mode, const char *path,
+		       const struct elf_id *id)
+{
+	enum { HAS_SIZE = 1 << 15 };
+	struct packer *out = perf_writer_feature(&recording->data, PERF_FEATURE_BUILD_ID);
+	size_t begin = pack_record_begin(out, PERF_TOOL_BUILD_ID, mode | HAS_SIZE);
+
+	pack_u32(out, UINT32_MAX); /* The host, not a guest. */
+	pack_bytes(out, id->bytes, sizeof id->bytes);
+	pack_u32(out, id->size);
+	pack_padded_text(out, path);
+	pack_record_end(out, begin);
 }
 
 void describe_session(struct session *session, struct recording *recording)

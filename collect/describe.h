@@ -2,6 +2,7 @@
 #ifndef COLLECT_DESCRIBE_H
 #define COLLECT_DESCRIBE_H
 
+#include "collect/elf_id.h"
 #include "collect/session.h"
 
 /* As --scope and `info` spell them. */
@@ -9,5 +10,9 @@ extern const char *const scope_names[SCOPE_COUNT];
 
 /* Writes `info`, and the header of `data` with its events and features. */
 void describe_session(struct session *session, struct recording *recording);
+
+/* Adds to the BUILD_ID feature, from then until the file is complete. `mode` is a record's misc. */
+void describe_build_id(struct recording *recording, uint16_t mode, const char *path,
+		       const struct elf_id *id);
 
 #endif

@@ -11,10 +11,39 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
-static int choose_cpus(struct target *target, const struct cpu_list *wanted, struct error *err)
+char *cpus_text(const struct cpu_list *cpus)
+{
+	char *text = xstrdup("");
+
+	for (int first = 0, last; first < MAX_CPUS; first = last + 1) {
+		for (last = first; cpu_list_has(cpus, first) && cpu_list_has(cpus, last + 1);)
+			last++;
+		if (!cpu_list_has(cpus, first))
+			continue;
+
+		const char *comma = *text ? "," : "";
+		char *longer = first == last ? xasprintf("%s%s%d", text, comma, first)
+					     : xasprintf("%s%s%d-%d", text, comma, first, last);
+
+		free(text);
+		text = longer;
+	}
+	return text;
+}
+
+int target_read_online(struct cpu_list *cpus, struct error *err)
 {
 	char *online = file_read_text("/sys/devices/system/cpu/online", err);
-	int result = online ? cpu_list_parse(&target->online, online, err) : -1;
+	int result = online ? cpu_list_parse(cpus, online, err) : -1;
+
+	free(online);
+	return result;
+}
+
+static int choose_cpus(struct target *target, const struct cpu_list *wanted, struct error *err)
+{
+	int result = target_read_online(&target->online, err);
+	char *online = cpus_text(&target->online);
 
 	for (int cpu = 0; !result && cpu < MAX_CPUS; cpu++) {
 		if (!cpu_list_has(wanted, cpu) || cpu_list_has(&target->online, cpu))
@@ -22,7 +51,6 @@ static int choose_cpus(struct target *target, const struct cpu_list *wanted, str
 
 		char *folder = xasprintf("/sys/devices/system/cpu/cpu%d", cpu);
 
-		online[strcspn(online, "\n")] = '\0';
 		if (access(folder, F_OK))
 			result = error_set(err, ENODEV, "there is no CPU %d; choose among %s", cpu,
 					   online);

@@ -35,6 +35,12 @@ struct target {
 int target_open(struct target *target, const struct record_options *options,
 		const sigset_t *child_mask, struct error *err);
 
+/* Adds the CPUs that are online at this moment. */
+int target_read_online(struct cpu_list *cpus, struct error *err);
+
+/* As in "0,2-3". The caller frees it. */
+char *cpus_text(const struct cpu_list *cpus);
+
 /* Lists the process's threads anew. True if there is one that was not there before. */
 bool target_refresh(struct target *target);
 
