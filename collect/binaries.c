@@ -125,43 +125,55 @@ char *binary_cache_path(const struct elf_id *id, const char *name)
 	return xasprintf("symfs/.debug/.build-id/%.2s/%s/%s", digits, digits + 2, name);
 }
 
-/* Returns 0 or an errno. */
-static int copy_file(int from, int to, uint64_t *total)
+static int move_into_place(const struct binary *binary, struct recording *recording,
+			   struct error *err)
 {
-	off_t offset = 0;
-	ssize_t size;
+	char *name = xasprintf("symfs%s", binary->path);
+	int result = recording_move(recording, PARTIAL_FILE, name, err);
 
-	while ((size = sendfile(to, from, &offset, COPY_STEP)) > 0)
-		*total += (uint64_t)size;
-	return size ? errno : 0;
-}
-
-static int save_as(const struct binary *binary, struct recording *recording, char *name,
-		   uint64_t *total, struct error *err)
-{
-	int fd = recording_add_file(recording, name, err);
-	int errnum = fd < 0 ? err->errnum : copy_file(binary->fd, fd, total);
-
-	if (fd >= 0)
-		close(fd);
-	if (fd >= 0 && errnum)
-		recording_remove(recording, name);
 	free(name);
-	return errnum ? recording_write_error(recording, errnum, err) : 0;
+	if (!result || (err->errnum != EEXIST && err->errnum != ENOTDIR))
+		return result;
+	/* Two files had one path: in two containers, or before and after a build. */
+	if (!binary->id.size)
+		return 0;
+	name = binary_cache_path(&binary->id, "elf");
+	result = recording_move(recording, PARTIAL_FILE, name, err);
+	free(name);
+	return result && err->errnum != EEXIST ? -1 : 0;
 }
 
-int binary_save(const struct binary *binary, struct recording *recording, uint64_t *total,
-		struct error *err)
+int binary_copy_some(struct binary_copy *copy, struct recording *recording, uint64_t *budget,
+		     struct error *err)
 {
-	if (!save_as(binary, recording, xasprintf("symfs%s", binary->path), total, err))
-		return 0;
-	if (err->errnum != EEXIST && err->errnum != ENOTDIR)
+	ssize_t size = 1;
+
+	if (!copy->begun && (copy->fd = recording_add_file(recording, PARTIAL_FILE, err)) < 0) {
+		copy->binary = NULL;
 		return -1;
-	/* Two files had one path: in two containers, or before and after a build. */
-	if (binary->id.size &&
-	    save_as(binary, recording, binary_cache_path(&binary->id, "elf"), total, err))
-		return err->errnum == EEXIST ? 0 : -1;
-	return 0;
+	}
+	copy->begun = true;
+	while (*budget && (size = sendfile(copy->fd, copy->binary->fd, &copy->offset,
+					   MIN(*budget, COPY_STEP))) > 0)
+		*budget -= (uint64_t)size;
+	if (size > 0)
+		return 0;
+
+	int result = size ? recording_write_error(recording, errno, err)
+			  : move_into_place(copy->binary, recording, err);
+
+	copy->binary->saved = !result;
+	binary_copy_abandon(copy, recording);
+	return result;
+}
+
+void binary_copy_abandon(struct binary_copy *copy, struct recording *recording)
+{
+	if (copy->begun) {
+		close(copy->fd);
+		recording_remove(recording, PARTIAL_FILE);
+	}
+	*copy = (struct binary_copy){ 0 };
 }
 
 void binaries_clear(struct binaries *binaries)

@@ -5,6 +5,8 @@
 #ifndef COLLECT_BINARIES_H
 #define COLLECT_BINARIES_H
 
+#include <sys/types.h>
+
 #include "collect/recording.h"
 #include "collect/tasks.h"
 
@@ -12,7 +14,7 @@ struct binary {
 	char *path;
 	struct elf_id id;
 	int fd; /* -1 if it could not be reached, or another file was in its place. */
-	bool wanted;
+	bool wanted, listed, saved;
 };
 
 /* Start with the first two fields set. */
@@ -31,9 +33,20 @@ struct binary *binaries_find(struct binaries *binaries, int pid, const struct ma
 void binaries_alias(struct binaries *binaries, const struct mapping *mapping,
 		    struct binary *binary);
 
-/* Copies a file that was reached to the recording's symfs/. Adds its size to `*total`. */
-int binary_save(const struct binary *binary, struct recording *recording, uint64_t *total,
-		struct error *err);
+/* A file that was reached, on its way to a recording's symfs/. Start with `binary` alone set. */
+struct binary_copy {
+	struct binary *binary; /* NULL once the copy has ended, well or not. */
+	bool begun;
+	int fd;
+	off_t offset;
+};
+
+/* Copies until the file is saved or `*budget` bytes are used up. One copy at a time. */
+int binary_copy_some(struct binary_copy *copy, struct recording *recording, uint64_t *budget,
+		     struct error *err);
+
+/* Leaves nothing of a copy that has not ended. */
+void binary_copy_abandon(struct binary_copy *copy, struct recording *recording);
 
 /* Where symfs/ keeps a file by its build ID, as perf's cache does. The caller frees it. */
 char *binary_cache_path(const struct elf_id *id, const char *name);

@@ -12,7 +12,7 @@ static struct bytes take_aligned(struct cursor *cursor, uint32_t size)
 	return taken;
 }
 
-static struct elf_id id_in_notes(struct bytes notes)
+struct elf_id elf_id_in_notes(struct bytes notes)
 {
 	struct cursor cursor = cursor_over(notes);
 	struct elf_id id = { 0 };
@@ -58,8 +58,9 @@ struct elf_id elf_id_of(struct bytes file)
 
 	for (uint64_t left = MEMBER(file, wide, 0, Ehdr, e_phnum); left && !id.size; left--) {
 		if (MEMBER(file, wide, at, Phdr, p_type) == PT_NOTE)
-			id = id_in_notes(bytes_slice(file, MEMBER(file, wide, at, Phdr, p_offset),
-						     MEMBER(file, wide, at, Phdr, p_filesz)));
+			id = elf_id_in_notes(bytes_slice(file,
+							 MEMBER(file, wide, at, Phdr, p_offset),
+							 MEMBER(file, wide, at, Phdr, p_filesz)));
 		at += wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	}
 	return id;

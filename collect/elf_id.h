@@ -15,6 +15,8 @@ struct elf_id {
 /* None for what is not a little-endian ELF file. A longer ID is cut, as perf cuts it. */
 struct elf_id elf_id_of(struct bytes file);
 
+struct elf_id elf_id_in_notes(struct bytes notes);
+
 static inline bool elf_id_equal(const struct elf_id *a, const struct elf_id *b)
 {
 	return a->size == b->size && a->size <= BUILD_ID_CAPACITY &&

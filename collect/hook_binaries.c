@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "collect/binaries.h"
 #include "collect/core.h"
+#include "collect/describe.h"
 #include "collect/pointers.h"
 #include "collect/procfs.h"
 
@@ -24,7 +25,11 @@ struct keeper {
 	struct bytes vdso;
 
 	/* Of the current recording. */
-	struct idmap ran; /* The processes from its outset whose files are wanted. */
+	struct recording *recording;
+	struct idmap ran;	     /* The processes from its outset whose files are wanted. */
+	VEC(struct binary *) listed; /* Those that are wanted, were reached and have a build ID. */
+	size_t early_count;	     /* How many of them have had their turn while tracing ran. */
+	struct binary_copy early;
 	VEC(struct jit) jits;
 	struct idmap jit_pids;
 };
@@ -95,12 +100,33 @@ static int identify_outset(void *state, struct error *err)
 	return 0;
 }
 
+static bool is_listed_path(const struct keeper *keeper, const char *path)
+{
+	VEC_EACH(binary, keeper->listed)
+		if (!strcmp((*binary)->path, path))
+			return true;
+	return false;
+}
+
+/* Before Linux 5.12, or if a file's first page is not in memory, its MMAP2 has no build ID. */
+static void list(struct keeper *keeper, struct binary *binary)
+{
+	if (binary->listed || !binary->id.size)
+		return;
+	if (!is_listed_path(keeper, binary->path))
+		describe_build_id(keeper->recording, PERF_RECORD_MISC_USER, binary->path,
+				  &binary->id);
+	binary->listed = true;
+	VEC_PUSH(keeper->listed, binary);
+}
+
 static void want(struct keeper *keeper, int pid, const struct mapping *mapping)
 {
 	struct binary *binary = binaries_find(&keeper->binaries, pid, mapping);
 
 	if (binary) {
 		binary->wanted = true;
+		list(keeper, binary);
 	} else if (*mapping->path == '/' || !strncmp(mapping->path, "[anon", strlen("[anon"))) {
 		if (idmap_get(&keeper->jit_pids, (uint32_t)pid))
 			return;
@@ -138,9 +164,49 @@ static void see_record(void *state, struct recording *recording, const struct li
 		want(keeper, pid, &mapping);
 }
 
+static int copy_some(struct keeper *keeper, struct binary_copy *copy, uint64_t *budget,
+		     struct error *err)
+{
+	uint64_t before = *budget;
+	int result = binary_copy_some(copy, keeper->recording, budget, err);
+
+	keeper->session->other_bytes += before - *budget;
+	return result;
+}
+
+static int copy_rest(struct keeper *keeper, struct binary_copy *copy, struct error *err)
+{
+	uint64_t budget = UINT64_MAX;
+
+	return copy->binary ? copy_some(keeper, copy, &budget, err) : 0;
+}
+
+/*
+ * A recorder that is killed should leave the programs too. Each round copies no more than one CPU's
+ * wake-up brings, so the buffers are not kept waiting. A file without a build ID may be a JIT's
+ * dump, which still grows. What fails here is tried again, and reported, at the end.
+ */
+static int save_early(void *state, struct recording *recording, struct error *err)
+{
+	struct keeper *keeper = state;
+	const struct session *session = keeper->session;
+	const struct buffer_sizes *sizes = &session->core->buffers.sizes;
+	uint64_t budget = (sizes->aux ? sizes->aux : sizes->records) / 4;
+
+	(void)recording;
+	if (session->events.overwrite || session->options->no_binaries)
+		return 0;
+	while (budget && (keeper->early.binary || keeper->early_count < keeper->listed.count)) {
+		if (!keeper->early.binary)
+			keeper->early.binary = keeper->listed.items[keeper->early_count++];
+		if (copy_some(keeper, &keeper->early, &budget, err))
+			break;
+	}
+	return 0;
+}
+
 /* Any user can put a link there, and root must not copy what it points to. */
-static int save_jit_symbols(struct keeper *keeper, struct recording *recording, struct jit jit,
-			    struct error *err)
+static int save_jit_symbols(struct keeper *keeper, struct jit jit, struct error *err)
 {
 	int root = jit.root >= 0 ? jit.root : keeper->binaries.root;
 	char *own_path = xasprintf("%stmp/perf-%d.map", root < 0 ? "/" : "", jit.own_pid);
@@ -152,7 +218,7 @@ static int save_jit_symbols(struct keeper *keeper, struct recording *recording, 
 	int result = 0;
 
 	if (map.fd >= 0 && !fstat(map.fd, &status) && S_ISREG(status.st_mode))
-		result = binary_save(&map, recording, &keeper->session->other_bytes, err);
+		result = copy_rest(keeper, &(struct binary_copy){ .binary = &map }, err);
 	if (map.fd >= 0)
 		close(map.fd);
 	free(map.path);
@@ -160,28 +226,32 @@ static int save_jit_symbols(struct keeper *keeper, struct recording *recording, 
 	return result;
 }
 
-static int save_vdso(struct keeper *keeper, struct recording *recording, struct error *err)
+static int begin_with_vdso(void *state, struct recording *recording, struct error *err)
 {
+	struct keeper *keeper = state;
 	const struct elf_id *id = &keeper->session->core->vdso_id;
 	char *name = binary_cache_path(id, "vdso");
 	int result = id->size ? recording_save(recording, name, keeper->vdso, err) : 0;
 
+	keeper->recording = recording;
 	free(name);
 	return result;
 }
 
-static int save_binaries(struct keeper *keeper, struct recording *recording, struct error *err)
+static int save_binaries(struct keeper *keeper, struct error *err)
 {
 	const char *first_missing = NULL;
 	size_t missing = 0;
 
+	if (copy_rest(keeper, &keeper->early, err))
+		return -1;
 	VEC_EACH(entry, keeper->binaries.all) {
-		const struct binary *binary = *entry;
+		struct binary *binary = *entry;
 
 		if (binary->wanted && binary->fd < 0 && !missing++)
 			first_missing = binary->path;
-		if (binary->wanted && binary->fd >= 0 &&
-		    binary_save(binary, recording, &keeper->session->other_bytes, err))
+		if (binary->wanted && binary->fd >= 0 && !binary->saved &&
+		    copy_rest(keeper, &(struct binary_copy){ .binary = binary }, err))
 			return -1;
 	}
 	if (missing)
@@ -195,6 +265,9 @@ static int save_binaries(struct keeper *keeper, struct recording *recording, str
 
 static void forget_recording(struct keeper *keeper)
 {
+	binary_copy_abandon(&keeper->early, keeper->recording);
+	keeper->early_count = 0;
+	VEC_FREE(keeper->listed);
 	VEC_EACH(jit, keeper->jits)
 		if (jit->root >= 0)
 			close(jit->root);
@@ -207,13 +280,12 @@ static void forget_recording(struct keeper *keeper)
 static int save_all(void *state, struct recording *recording, struct error *err)
 {
 	struct keeper *keeper = state;
-	int result = save_vdso(keeper, recording, err);
+	int result = keeper->session->options->no_binaries ? 0 : save_binaries(keeper, err);
 
-	if (!result && !keeper->session->options->no_binaries)
-		result = save_binaries(keeper, recording, err);
+	(void)recording;
 	VEC_EACH(jit, keeper->jits)
 		if (!result)
-			result = save_jit_symbols(keeper, recording, *jit, err);
+			result = save_jit_symbols(keeper, *jit, err);
 	forget_recording(keeper);
 	return result;
 }
@@ -231,7 +303,9 @@ static void close_keeper(void *state)
 const struct record_hook hook_binaries = {
 	.open = open_keeper,
 	.start = identify_outset,
+	.begin = begin_with_vdso,
 	.see = see_record,
+	.save = save_early,
 	.end = save_all,
 	.close = close_keeper,
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "collect/core.h"
+#include "collect/describe.h"
 
 static bool needs_code(const struct session *session)
 {
@@ -72,12 +73,27 @@ static int save_kernel(struct session *session, struct recording *recording, str
 	return recording_save(recording, "kcore_dir/kcore", packed(&copy->kcore), err);
 }
 
+/* With it, a decoder can tell whether a vmlinux is this kernel's. */
+static void identify_kernel(struct recording *recording)
+{
+	struct packer notes = { 0 };
+
+	gateway_read(&direct_gateway, "/sys/kernel/notes", &notes);
+
+	struct elf_id id = elf_id_in_notes(packed(&notes));
+
+	if (id.size)
+		describe_build_id(recording, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", &id);
+	packer_free(&notes);
+}
+
 static int begin_kernel(void *state, struct recording *recording, struct error *err)
 {
 	struct session *session = state;
 	struct kernel_copy *copy = &session->core->kernel;
 	struct packer images = { 0 };
 
+	identify_kernel(recording);
 	if (copy->kallsyms.bytes.count)
 		kernel_copy_describe(copy, sideband_id(session), &images);
 	perf_write(&recording->data, packed(&images));

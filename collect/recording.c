@@ -76,7 +76,7 @@ static void remove_tree(int parent, const char *name) /* NOLINT(misc-no-recursio
 static void remove_own_files(int directory)
 {
 	static const char *const names[] = {
-		"data", "info", "kcore_dir", "symfs", "marks", "bpf",
+		"data", "info", PARTIAL_FILE, "kcore_dir", "symfs", "marks", "atrace", "bpf",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -118,39 +118,55 @@ static int open_folder(int parent, const char *name)
 	return fd;
 }
 
-static int create_below(int directory, char *name)
+/* The folder that holds `name`, made if need be and reached through no link; or -1 with errno. */
+static int open_parent(const struct recording *recording, const char *name)
 {
-	int fd = fcntl(directory, F_DUPFD_CLOEXEC, 0);
+	char *folders = xstrndup(name, (size_t)(basename(name) - name)), *rest = folders;
+	int fd = fcntl(recording->directory, F_DUPFD_CLOEXEC, 0), errnum = errno;
 
-	for (char *part; fd >= 0 && (part = strsep(&name, "/"));) {
-		int parent = fd, errnum = EINVAL;
+	for (char *part; fd >= 0 && (part = strsep(&rest, "/"));) {
+		int parent = fd;
 
-		if (!*part && name)
+		if (!*part)
 			continue;
-		fd = -1;
-		if (strcmp(part, "..") != 0) {
-			fd = name ? open_folder(parent, part)
-				  : openat(parent, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-					   0600);
-			errnum = errno;
-		}
+		errno = EINVAL;
+		fd = strcmp(part, "..") != 0 ? open_folder(parent, part) : -1;
+		errnum = errno;
 		close(parent);
-		errno = errnum;
 	}
+	free(folders);
+	errno = errnum;
 	return fd;
 }
 
 int recording_add_file(struct recording *recording, const char *name, struct error *err)
 {
-	char *parts = xstrdup(name);
-	int fd = create_below(recording->directory, parts);
+	int parent = open_parent(recording, name);
+	int fd = parent < 0 ? -1
+			    : openat(parent, basename(name),
+				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		recording_write_error(recording, errno, err);
 	else
 		give_to_caller(fd);
-	free(parts);
+	if (parent >= 0)
+		close(parent);
 	return fd;
+}
+
+int recording_move(struct recording *recording, const char *from, const char *to, struct error *err)
+{
+	int parent = open_parent(recording, to), errnum = parent < 0 ? errno : 0;
+	struct stat status;
+
+	if (!errnum && !fstatat(parent, basename(to), &status, AT_SYMLINK_NOFOLLOW))
+		errnum = EEXIST;
+	if (!errnum && renameat(recording->directory, from, parent, basename(to)))
+		errnum = errno;
+	if (parent >= 0)
+		close(parent);
+	return errnum ? recording_write_error(recording, errnum, err) : 0;
 }
 
 void recording_remove(struct recording *recording, const char *name)

@@ -9,6 +9,9 @@
 #include "base/error.h"
 #include "perfdata/writer.h"
 
+/* What a file is called while it is being copied, so that a kill leaves no part under its name. */
+#define PARTIAL_FILE "partial"
+
 struct recording {
 	char *path;
 	struct perf_writer data;
@@ -33,6 +36,10 @@ int recording_add_file(struct recording *recording, const char *name, struct err
 
 /* The same with its contents. A file that cannot be written whole is removed. */
 int recording_save(struct recording *recording, const char *name, struct bytes contents,
+		   struct error *err);
+
+/* Gives a file at the top another name. Fails with EEXIST or ENOTDIR if that is taken. */
+int recording_move(struct recording *recording, const char *from, const char *to,
 		   struct error *err);
 
 void recording_remove(struct recording *recording, const char *name);

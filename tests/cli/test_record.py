@@ -51,12 +51,15 @@ def need_root():
         raise unittest.SkipTest("this needs root")
 
 
-def perf_script(recording, *args):
+def perf(*args):
     if not shutil.which("perf"):
         raise unittest.SkipTest("perf is absent")
-    done = subprocess.run(["perf", "script", "-i", recording, *args], capture_output=True,
-                          text=True, errors="replace", check=True)
-    return done.stdout
+    return subprocess.run(["perf", *args], capture_output=True, text=True, errors="replace",
+                          check=True).stdout
+
+
+def perf_script(recording, *args):
+    return perf("script", "-i", recording, *args)
 
 
 def info(recording):
@@ -210,6 +213,14 @@ class Commands(RecordCase):
         self.record(*LIGHT, "--sample", "1000", "--no-binaries", program)
         self.assertFalse(Path(f"{self.out}/symfs{program}").exists())
 
+    def test_perf_lists_the_build_ids_of_the_program_and_the_kernel(self):
+        need_kernel()
+        self.record("--source", "soft", "--sample", "100", WORKLOAD)
+        lines = perf("buildid-list", "-i", self.out).splitlines()
+        listed = {line.split()[-1]: line.split()[0] for line in lines}
+        self.assertEqual(listed[str(WORKLOAD)], perf("buildid-list", "-i", WORKLOAD).strip())
+        self.assertEqual(listed["[kernel.kallsyms]"], perf("buildid-list", "-k").strip())
+
     def test_a_replaced_binary_is_not_passed_off_as_the_traced_one(self):
         program = Path(shutil.copy(WORKLOAD, self.folder / "program"))
         done = self.record(*LIGHT, "--sample", "100", "--ring", "1M", "sh", "-c",
@@ -287,6 +298,21 @@ class Losses(RecordCase):
         recorder.kill()
         recorder.wait()
         self.assertEqual(counts(support.decode(self.out))["getpid"], 1000)
+
+    def test_a_killed_recorder_leaves_the_programs_and_no_part_of_one(self):
+        program = Path(shutil.copy(WORKLOAD, self.folder / "program"))
+        with program.open("ab") as file:
+            file.write(os.urandom(20_000))
+        recorder = self.start(*LIGHT, "--sample", "100", "--buffer-size", "128K", program, "pause")
+        copy = Path(f"{self.out}/symfs{program}")
+        wait_until(copy.exists)
+        recorder.kill()
+        recorder.wait()
+        self.assertEqual(copy.read_bytes(), program.read_bytes())
+        self.assertEqual(len(list(self.out.glob("symfs/.debug/.build-id/*/*/vdso"))), 1)
+        for path in self.out.glob("symfs/**/*.so*"):
+            self.assertEqual(path.read_bytes(),
+                             ("/" / path.relative_to(self.out / "symfs")).read_bytes())
 
     def test_a_full_disk_is_an_error_and_what_was_written_decodes(self):
         need_root()
