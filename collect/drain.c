@@ -27,6 +27,12 @@ static struct reader read_unread(struct session *session, const struct ring *rin
 	return (struct reader){ session, ring, .position = ring->page->data_tail, .end = end };
 }
 
+static void tell_watcher(const struct live_record *record)
+{
+	if (record->event && record->event->request.watch)
+		record->event->request.watch(record->event->request.context, record);
+}
+
 void drain_watched(struct session *session)
 {
 	VEC_EACH(ring, session->core->buffers.rings) {
@@ -35,12 +41,8 @@ void drain_watched(struct session *session)
 
 		struct reader reader = read_unread(session, ring, ring_head(ring));
 
-		while (read_next(&reader)) {
-			const struct event *event = reader.record.event;
-
-			if (event && event->request.watch)
-				event->request.watch(event->request.context, &reader.record);
-		}
+		while (read_next(&reader))
+			tell_watcher(&reader.record);
 		ring_release(ring, reader.end);
 	}
 	VEC_EACH(active, session->core->hooks)
@@ -125,6 +127,7 @@ void drain_state(struct session *session)
 		struct reader reader = read_unread(session, ring, ring_head(ring));
 
 		while (read_next(&reader)) {
+			tell_watcher(&reader.record);
 			if (reader.record.type == PERF_RECORD_LOST)
 				session_note(session,
 					     "some threads' names or mappings were lost, "

@@ -145,7 +145,7 @@ void events_close(struct events *events)
 		if ((*event)->request.attr.type != PERF_TYPE_TRACEPOINT ||
 		    !(*event)->descriptors.count)
 			continue;
-		event_disable(*event);
+		event_disable(*event, -1);
 		VEC_PUSH(slow, take_descriptor(events, *event));
 	}
 	events_truncate(events, 0);
@@ -206,15 +206,19 @@ int events_settle(struct events *events, bool *settled, struct error *err)
 	return 0;
 }
 
-void event_enable(const struct event *event, int cpu)
+static void tell_descriptors(const struct event *event, int cpu, unsigned long request)
 {
 	VEC_EACH(descriptor, event->descriptors)
 		if (cpu < 0 || descriptor->cpu == cpu)
-			ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+			ioctl(descriptor->fd, request, 0);
 }
 
-void event_disable(const struct event *event)
+void event_enable(const struct event *event, int cpu)
 {
-	VEC_EACH(descriptor, event->descriptors)
-		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+	tell_descriptors(event, cpu, PERF_EVENT_IOC_ENABLE);
+}
+
+void event_disable(const struct event *event, int cpu)
+{
+	tell_descriptors(event, cpu, PERF_EVENT_IOC_DISABLE);
 }

@@ -40,7 +40,10 @@ struct event_request {
 	/* For sched_switch: its prev_state. Others' switches are kept while a traced thread waits.
 	 */
 	uint16_t state_field;
-	/* Called for each record, soon after it was written if attr.wakeup_events is 1. */
+	/*
+	 * For ROUTE_WATCH, and for ROUTE_STATE in a flight recorder. Called for each record, soon
+	 * after it was written if attr.wakeup_events is 1.
+	 */
 	void (*watch)(void *context, const struct live_record *record);
 	/* Called for each descriptor as it is opened. Returns 0, or -1 with errno set. */
 	int (*opened)(void *context, int fd);
@@ -97,7 +100,7 @@ static inline bool event_is_recorded(const struct event *event)
 
 /* On one CPU, or on all with -1. */
 void event_enable(const struct event *event, int cpu);
-void event_disable(const struct event *event);
+void event_disable(const struct event *event, int cpu);
 
 /* Reads a whole record, and finds its event. */
 struct live_record events_parse(const struct events *events, struct bytes whole);

@@ -248,7 +248,7 @@ static void stop_tracing(struct session *session)
 {
 	dump_pause(session, true);
 	for (size_t i = session->events.all.count; i--;)
-		event_disable(session->events.all.items[i]);
+		event_disable(session->events.all.items[i], -1);
 }
 
 static int dump_at_end(struct run *run, enum ending ending, struct error *err)

@@ -2,14 +2,11 @@
 
 #include <errno.h>
 
+#include "base/units.h"
 #include "collect/core.h"
 #include "collect/scheduler.h"
+#include "collect/sink_timer.h"
 
-/* The bounds on how often a sink without an interrupt is emptied. */
-#define LONGEST_DRAIN_INTERVAL_NS ((int64_t)100000000)
-#define SHORTEST_DRAIN_INTERVAL_NS ((int64_t)2000000)
-/* One busy core fills a buffer at about this pace. */
-#define NS_PER_BYTE 4
 /* How often a unit that the kernel has stopped, and that has written nothing, is tried again. */
 #define RETRY_INTERVAL_NS ((int64_t)100000000)
 
@@ -22,14 +19,15 @@ struct unit {
 	struct unit_setup setup;
 	const struct event *event;
 	bool paused;
-	int64_t drain_interval; /* 0 without a timer. */
-	int64_t stopped_at;	/* While it is stopped for a drain; else 0. */
+	struct sink_timer timer;
+	int64_t stopped_at; /* While it is stopped for a drain; else 0. */
 	int64_t restarted_at;
+	struct idmap stalled; /* The CPUs whose trace was truncated, and not started since. */
 
 	/* Of the current recording. */
 	VEC(struct aux_hw_id) hw_ids;
 	uint64_t info_offset, trace_bytes;
-	bool refused;
+	bool refused, has_new_ids;
 };
 
 static uint64_t find_symbol(void *context, const char *name, uint64_t *size)
@@ -39,6 +37,39 @@ static uint64_t find_symbol(void *context, const char *name, uint64_t *size)
 
 	kernel_copy_symbols(&session->core->kernel, session->events.gateway, &ignored);
 	return kernel_copy_find(&session->core->kernel, name, size);
+}
+
+static const struct ring *aux_ring_of(const struct unit *unit, int cpu)
+{
+	VEC_EACH(ring, unit->session->core->buffers.rings)
+		if (ring->has_aux && ring->cpu == cpu)
+			return ring;
+	return NULL;
+}
+
+/* Opening an event checks little, and this is how a driver says that it cannot start. */
+static bool note_refusal(const struct unit *unit, const struct live_record *notice)
+{
+	struct aux_change change = live_record_aux(notice);
+
+	if (!(change.flags & PERF_AUX_FLAG_TRUNCATED) || change.size ||
+	    (change.offset && !unit->request.ring_size))
+		return false;
+	session_note(unit->session, "%s would not start, and is tried again: %s",
+		     unit->recorder->title, unit->recorder->why_busy);
+	return true;
+}
+
+/* A flight recorder whose unit has stopped would wait for hours with no trace. */
+static void watch_notices(void *context, const struct live_record *record)
+{
+	struct unit *unit = context;
+
+	if (record->type != PERF_RECORD_AUX || !note_refusal(unit, record))
+		return;
+	idmap_put(&unit->stalled, (uint32_t)record->cpu, 1);
+	if (!unit->session->core->wake_at)
+		unit->session->core->wake_at = clock_ns(CLOCK_MONOTONIC) + RETRY_INTERVAL_NS;
 }
 
 static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
@@ -56,6 +87,8 @@ static int open_in_scope(struct unit *unit, enum scope scope, struct error *err)
 		.route = unit->recorder->needs_notices ? ROUTE_STATE : ROUTE_TRACE,
 		.filter = *unit->setup.filter ? unit->setup.filter : NULL,
 		.has_aux = true,
+		.watch = watch_notices,
+		.context = unit,
 	};
 
 	request.attr.aux_watermark =
@@ -127,20 +160,12 @@ static int open_unit(struct session *session, void **state, struct error *err)
 	return 0;
 }
 
-static void set_drain_interval(struct unit *unit, int64_t interval)
-{
-	int64_t time_to_fill = (int64_t)unit->session->core->buffers.sizes.aux * NS_PER_BYTE;
-
-	interval = MIN(interval, MIN(time_to_fill, LONGEST_DRAIN_INTERVAL_NS));
-	unit->drain_interval = MAX(interval, SHORTEST_DRAIN_INTERVAL_NS);
-	unit->session->core->wake_at = clock_ns(CLOCK_MONOTONIC) + unit->drain_interval;
-}
-
 static int start_unit(void *state, struct error *err)
 {
 	struct unit *unit = state;
 
 	(void)err;
+	unit->timer = sink_timer_new(unit->session->core->buffers.sizes.aux);
 	if (!session_now(unit->session))
 		session_note(unit->session,
 			     "the kernel does not say how the trace's clock relates to its own, so "
@@ -223,25 +248,53 @@ static int begin_unit(void *state, struct recording *recording, struct error *er
 	return 0;
 }
 
-/* With the real IDs in its header too, a perf from before these records decodes the trace. */
-static void see_hw_id(struct unit *unit, struct recording *recording, struct aux_hw_id id)
+/*
+ * With the real IDs in its header too, a perf from before these records decodes the trace. This
+ * reads every CPU's registers, so it is done once for all the IDs that came together.
+ */
+static void patch_info(struct unit *unit, struct recording *recording)
 {
 	struct packer info = { 0 };
 
-	VEC_PUSH(unit->hw_ids, id);
 	pack_info(unit, &info);
 	perf_writer_patch(&recording->data, unit->info_offset, packed(&info));
 	packer_free(&info);
+	unit->has_new_ids = false;
 }
 
-static void see_notice(struct unit *unit, struct aux_change notice)
+static bool is_timed(const struct unit *unit)
+{
+	return unit->setup.needs_timer && !unit->request.ring_size;
+}
+
+static void see_stretch(struct unit *unit, int cpu, struct aux_change notice)
+{
+	const struct ring *ring = aux_ring_of(unit, cpu);
+
+	if (!ring ||
+	    !sink_timer_see(&unit->timer, notice.size, notice.flags & PERF_AUX_FLAG_TRUNCATED,
+			    notice.offset + notice.size - ring->page->aux_tail))
+		return;
+	unit->session->core->wake_at =
+		MIN(unit->session->core->wake_at, clock_ns(CLOCK_MONOTONIC) + unit->timer.interval);
+	session_note(unit->session,
+		     "the sink holds only %s, whatever the buffers' size; if gaps stay many, "
+		     "narrow the --scope, trace fewer CPUs, or choose another --sink",
+		     size_text(notice.size).text);
+}
+
+static void see_notice(struct unit *unit, const struct live_record *record)
 {
 	const uint64_t gaps =
 		PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION;
-	bool truncated = notice.flags & PERF_AUX_FLAG_TRUNCATED;
+	struct aux_change notice = live_record_aux(record);
 
 	unit->session->trace_gaps += (notice.flags & gaps) != 0;
-	unit->refused |= truncated && !notice.size;
+	unit->refused |= note_refusal(unit, record);
+	if (is_timed(unit))
+		see_stretch(unit, record->cpu, notice);
+	else if ((notice.flags & PERF_AUX_FLAG_TRUNCATED) && !unit->request.ring_size)
+		idmap_put(&unit->stalled, (uint32_t)record->cpu, 1);
 	if (notice.flags & PERF_AUX_FLAG_PARTIAL)
 		session_note(unit->session,
 			     "this CPU cannot trace while virtual machines run on it, "
@@ -253,24 +306,41 @@ static bool is_stale(const struct unit *unit, const struct live_record *notice)
 {
 	if (!unit->request.ring_size || unit->recorder->head_wraps)
 		return false;
-	VEC_EACH(ring, unit->session->core->buffers.rings)
-		if (ring->has_aux && ring->cpu == notice->cpu)
-			return live_record_aux(notice).offset + ring->aux.size <
-			       ring_aux_head(ring);
-	return false;
+
+	const struct ring *ring = aux_ring_of(unit, notice->cpu);
+
+	return ring && live_record_aux(notice).offset + ring->aux.size < ring_aux_head(ring);
 }
 
 static void see_record(void *state, struct recording *recording, const struct live_record *record)
 {
-	if (record->type == PERF_RECORD_AUX && !is_stale(state, record))
-		see_notice(state, live_record_aux(record));
-	else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size)
-		see_hw_id(state, recording,
-			  (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
+	struct unit *unit = state;
+
+	(void)recording;
+	if (record->type == PERF_RECORD_AUX && !is_stale(unit, record)) {
+		see_notice(unit, record);
+	} else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size) {
+		VEC_PUSH(unit->hw_ids,
+			 (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
+		unit->has_new_ids = true;
+	}
+}
+
+/*
+ * An event that failed as it was being scheduled in still counts as enabled, so enabling it does
+ * nothing. Nor does Linux 6.1 try again by itself, until the thread next comes to that CPU.
+ */
+static void unstall(struct unit *unit, int cpu)
+{
+	if (idmap_get(&unit->stalled, (uint32_t)cpu))
+		event_disable(unit->event, cpu);
+	idmap_put(&unit->stalled, (uint32_t)cpu, 0);
 }
 
 static void restart(struct unit *unit)
 {
+	VEC_EACH(ring, unit->session->core->buffers.rings)
+		unstall(unit, ring->cpu);
 	event_enable(unit->event, -1);
 	unit->restarted_at = clock_ns(CLOCK_MONOTONIC);
 	if (unit->stopped_at)
@@ -280,29 +350,35 @@ static void restart(struct unit *unit)
 
 /*
  * A shared sink hands over its trace only when the last CPU that feeds it stops. The next stretch
- * gets the room that there is as it starts, so the aim is to fill a quarter each time: then tracing
- * can go on before the bytes are written.
+ * gets the room that there is as it starts, so with too little it waits until the bytes are
+ * written.
  */
-static void wake_unit(void *state)
+static void empty_sink(struct unit *unit)
 {
-	struct unit *unit = state;
-	uint64_t size = unit->session->core->buffers.sizes.aux, fullest = 1;
+	uint64_t fullest = 0;
 
-	if (!unit->setup.needs_timer || unit->request.ring_size || unit->paused)
-		return;
-	if (!unit->drain_interval)
-		set_drain_interval(unit, LONGEST_DRAIN_INTERVAL_NS);
-	if (clock_ns(CLOCK_MONOTONIC) < unit->session->core->wake_at)
-		return;
 	unit->stopped_at = clock_ns(CLOCK_MONOTONIC);
-	event_disable(unit->event);
+	event_disable(unit->event, -1);
 	VEC_EACH(ring, unit->session->core->buffers.rings)
 		if (ring->has_aux)
 			fullest = MAX(fullest, ring_aux_head(ring) - ring->page->aux_tail);
-	if (fullest <= size / 2)
+	if (fullest <= unit->session->core->buffers.sizes.aux / 2)
 		restart(unit);
-	set_drain_interval(unit, MIN(unit->drain_interval * (int64_t)(size / 4) / (int64_t)fullest,
-				     2 * unit->drain_interval));
+	sink_timer_adapt(&unit->timer, fullest);
+}
+
+static void wake_unit(void *state)
+{
+	struct unit *unit = state;
+	struct session_core *core = unit->session->core;
+
+	if (unit->paused || (core->wake_at && clock_ns(CLOCK_MONOTONIC) < core->wake_at))
+		return;
+	if (core->wake_at && is_timed(unit))
+		empty_sink(unit);
+	else if (core->wake_at)
+		restart(unit);
+	core->wake_at = is_timed(unit) ? clock_ns(CLOCK_MONOTONIC) + unit->timer.interval : 0;
 }
 
 static void pause_unit(void *state, bool paused)
@@ -311,7 +387,7 @@ static void pause_unit(void *state, bool paused)
 
 	unit->paused = paused;
 	if (paused)
-		event_disable(unit->event);
+		event_disable(unit->event, -1);
 	else
 		event_enable(unit->event, -1);
 }
@@ -371,15 +447,19 @@ static int save_unit(void *state, struct recording *recording, struct error *err
 
 	(void)err;
 	VEC_EACH(ring, unit->session->core->buffers.rings) {
-		if (ring->has_aux && unit->request.ring_size)
+		if (ring->has_aux && unit->request.ring_size) {
 			dump_trace(unit, recording, ring);
-		else if (ring->has_aux && stream_trace(unit, recording, ring) && !unit->paused &&
-			 !unit->stopped_at)
+		} else if (ring->has_aux && stream_trace(unit, recording, ring) && !unit->paused &&
+			   !unit->stopped_at) {
+			unstall(unit, ring->cpu);
 			event_enable(unit->event, ring->cpu);
+		}
 	}
 	if (!unit->paused && (unit->stopped_at ||
 			      clock_ns(CLOCK_MONOTONIC) - unit->restarted_at >= RETRY_INTERVAL_NS))
 		restart(unit);
+	if (unit->has_new_ids)
+		patch_info(unit, recording);
 	return 0;
 }
 
@@ -400,6 +480,7 @@ static void close_unit(void *state)
 
 	VEC_FREE(unit->setup.notes);
 	VEC_FREE(unit->hw_ids);
+	idmap_free(&unit->stalled);
 	free(unit);
 }
 

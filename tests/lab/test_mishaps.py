@@ -53,10 +53,13 @@ class Mishaps:
         capture killed sh -c '
             hwtrace record -a --buffer-size 4M --ready /tmp/ready &
             until [ -s /tmp/ready ]; do sleep 0.02; done
-            for i in 1 2 3 4; do known; done; sleep 0.3; kill -KILL $!; wait'""")
+            for i in 1 2 3 4; do known; done; sleep 0.3
+            until [ -e hwtrace.data/symfs/bin/known ]; do sleep 0.1; done; kill -KILL $!; wait'""")
     def test_after_a_kill_what_was_written_decodes(self):
         _, result = self.assert_true_to_life("killed", lossy=True)
         self.assertGreaterEqual(result.count("syscall", "getpid"), 1000)
+        self.assertEqual((self.job["killed"].recording / "symfs/bin/known").read_bytes(),
+                         (self.job.folder / "symfs/bin/known").read_bytes())
 
     @in_guest("""
         mkdir /tmp/small; mount -t tmpfs -o size=1500K none /tmp/small
@@ -86,6 +89,19 @@ class Mishaps:
         self.assert_refused("offline", "CPU 1 is offline")
         self.assert_true_to_life("online", scope="user")
 
+    @in_guest("""
+        cpu1() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
+        around() { await /tmp/ready; cpu1 0; cpu1 1; kill "$(cat /tmp/ready)"; rm /tmp/ready; }
+        around & capture left hwtrace record -a --scope user --ring 1M --ready /tmp/ready
+        wait; cpu1 0
+        around & capture came hwtrace record -a --scope user --ready /tmp/ready
+        wait""")
+    def test_a_cpu_that_leaves_or_comes_is_named(self):
+        self.assertIn("CPU 1 went offline", self.job["left"].stderr)
+        self.assertIn("CPU 1 went offline", (self.job["left"].recording / "info").read_text())
+        self.assertIn("CPU 1 came online", self.job["came"].stderr)
+        self.assertNotIn("went offline", self.job["came"].stderr)
+
     def assert_resumes_after_loss(self, name):
         timeline, result = self.assert_true_to_life(name, lossy=True)
         first_loss = min(span["ts"] for span in timeline["spans"] if span["kind"] == "lost")
@@ -114,6 +130,32 @@ class Arm64(Mishaps, suite.Suite):
     @in_guest("sink trbe; capture tight-trbe hwtrace record -a --buffer-size 128K -- known")
     def test_tracing_resumes_after_a_cpus_own_sink_fills(self):
         self.assert_resumes_after_loss("tight-trbe")
+
+    @in_guest("""
+        board etr_size 1048576
+        capture small-sink hwtrace record -a -- sh -c 'for i in $(seq 8); do known; done'""")
+    def test_a_sink_that_is_smaller_than_its_buffer_is_emptied_sooner(self):
+        self.assertIn("the sink holds only 1.00 MiB", self.job["small-sink"].stderr)
+        _, result = self.assert_true_to_life("small-sink", lossy=True)
+        self.assertGreaterEqual(result.count("syscall", "getpid"), 4000)
+
+    @in_guest("""
+        board busy 1
+        capture never hwtrace record --source etm -- true
+        capture held sh -c '
+            hwtrace record -a --ring 8M --ready /tmp/ready 2>/tmp/said &
+            until grep -q "would not start" /tmp/said; do sleep 0.02; done
+            echo 0 >/sys/module/cs_etm/parameters/busy
+            sleep 0.3; known; kill $!; wait $!'""")
+    def test_a_sink_that_is_held_is_reported_at_once_and_tried_again(self):
+        self.assert_refused("never", "would not start, so the recording has no trace")
+        _, result = self.assert_true_to_life("held", lossy=True)
+        self.assertEqual(suite.most_getpids(result), 1000)
+
+    @in_guest("board largest_aux 1048576; capture short hwtrace record --ring 8M -- true")
+    def test_too_little_memory_is_not_blamed_on_the_limit(self):
+        self.assertIn("cut to 1.00 MiB for each CPU, as the kernel has no memory",
+                      self.job["short"].stderr)
 
     @in_guest("sink none; capture no-sink hwtrace record --source etm -- true")
     def test_a_missing_sink(self):

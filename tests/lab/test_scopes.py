@@ -15,7 +15,7 @@ class Scopes:
         printed, complaints = suite.perf_script(capture, "--itrace=e")
         return [line for line in printed if "trace error" in line] + complaints
 
-    def assert_perf_decodes(self, name, scope="all", options="-m,16M"):
+    def assert_perf_decodes(self, name, scope="all", options="-m,16M", cpus=(0, 1)):
         """It follows the flow, with no more errors than in a recording of its own."""
         capture = self.job[name]
         if errors := self.perf_errors(capture):
@@ -24,8 +24,8 @@ class Scopes:
                           f"perf-{name}", **self.options)["own"]
             self.assertLessEqual(len(errors), len(self.perf_errors(own)), errors[:5])
         lines, _ = suite.perf_script(capture, "--itrace=i1000i", "-F", "cpu,event")
-        self.assertEqual({line.split()[0] for line in lines if "instructions" in line},
-                         {"[000]", "[001]"})
+        self.assertLessEqual({f"[{cpu:03}]" for cpu in cpus},
+                             {line.split()[0] for line in lines if "instructions" in line})
 
     def check_scope(self, scope):
         timeline = self.assert_known(scope, scope=scope)
@@ -53,7 +53,9 @@ class Scopes:
         _, result = self.assert_true_to_life("ring", lossy=True)
         self.assertEqual(result.count("syscall", "getpid"), 0)
         self.assertGreater(result.count("syscall", "exit_group"), 0)
-        self.assert_perf_decodes("ring", options="-m,256K -Se")
+        # An idle CPU may have no sync point in what a shared sink still holds.
+        self.assert_perf_decodes("ring", options="-m,256K -Se", cpus=[
+            entry.cpu for entry in result.matched if entry.name == "exit_group"])
 
     @in_guest("""
         capture dumps sh -c '
@@ -68,6 +70,34 @@ class Scopes:
         second = support.decode(self.job["dumps"].folder / "hwtrace.data.2")
         result = truth.check(second, self.job["dumps"].truth, lossy=True)
         self.assertEqual(result.count("syscall", "uname"), 10)
+
+    def pause_in(self, name):
+        """The second dump, and the start and end of its one long gap."""
+        timeline = support.decode(self.job[name].folder / "hwtrace.data.2")
+        gaps = [span for span in timeline["spans"]
+                if span["kind"] in ("lost", "untraced") and span["dur"] > 100_000]
+        self.assertEqual(len(gaps), 1, gaps)
+        start = int(timeline["meta"]["start"]) + gaps[0]["ts"]
+        return timeline, start, start + gaps[0]["dur"]
+
+    @in_guest("""
+        cat >/tmp/dump-twice <<'END'
+        hwtrace record -C 1 --ring 4M --ready /tmp/ready "$@" 2>/tmp/said &
+        recorder=$!
+        until [ -s /tmp/ready ]; do sleep 0.02; done
+        taskset 2 sh -c 'while :; do usleep 2000; done' &
+        sleep 0.01; kill -USR2 $recorder
+        until grep -q SIGUSR2 /tmp/said; do sleep 0.002; done
+        sleep 0.01; kill $recorder; wait $recorder; kill $!; rm /tmp/ready
+        END
+        capture pause taskset 1 sh /tmp/dump-twice --scope kernel
+        capture pause-soft taskset 1 sh /tmp/dump-twice --source soft""")
+    def test_a_later_dump_shows_the_pause_for_an_earlier_one_and_hides_no_more(self):
+        timeline, start, end = self.pause_in("pause")
+        truth.check(timeline, self.job["pause"].truth, scope="kernel", lossy=True)
+        _, entries = truth.read(self.job["pause"].truth)
+        self.assertEqual([entry for entry in entries if start < entry.ts < end], [])
+        self.pause_in("pause-soft")
 
     @in_guest("capture command hwtrace-static record -- known")
     def test_a_command_with_its_children(self):

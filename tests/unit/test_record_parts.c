@@ -9,6 +9,7 @@
 #include "collect/kernel_copy.h"
 #include "collect/rights.h"
 #include "collect/ring.h"
+#include "collect/sink_timer.h"
 #include "collect/traced.h"
 #include "tests/unit/unit.h"
 
@@ -309,6 +310,37 @@ TEST(a_loss_in_a_flight_recorder_precedes_the_record_that_reported_it)
 	VEC_FREE(list.positions);
 }
 
+/* Returns how many of twenty stretches overflow a sink that is fed 100 MB/s. */
+static unsigned overflows_of(uint64_t sink_size, uint64_t aux_size, struct sink_timer *timer)
+{
+	unsigned count = 0;
+
+	*timer = sink_timer_new(aux_size);
+	for (int stretch = 0; stretch < 20; stretch++) {
+		uint64_t fed = (uint64_t)timer->interval / 10, kept = MIN(fed, sink_size);
+
+		sink_timer_adapt(timer, kept);
+		sink_timer_see(timer, kept, kept < fed, kept);
+		count += kept < fed;
+	}
+	return count;
+}
+
+TEST(a_sink_is_emptied_by_its_own_size_once_that_shows)
+{
+	const uint64_t aux_size = 16 << 20;
+	struct sink_timer timer;
+
+	assert_int_equal(overflows_of(aux_size, aux_size, &timer), 0);
+	assert_in_range(timer.interval / 10, aux_size / 5, aux_size / 3);
+	assert_false(sink_timer_see(&timer, 4096, true, aux_size - 64));
+	assert_true(sink_timer_see(&timer, 4096, true, 4096));
+	sink_timer_see(&timer, 8192, false, 8192);
+	assert_int_equal(timer.capacity, aux_size);
+	for (uint64_t size = 1 << 20; size < aux_size; size *= 2)
+		assert_in_range(overflows_of(size, aux_size, &timer), 0, 1);
+}
+
 TEST(a_refusal_names_its_cause_and_fix)
 {
 	static const struct {
@@ -470,6 +502,7 @@ int main(void)
 		CASE(records_come_out_whole_across_the_end_of_a_ring),
 		CASE(a_flight_recorder_gives_its_newest_records_and_no_torn_one),
 		CASE(a_loss_in_a_flight_recorder_precedes_the_record_that_reported_it),
+		CASE(a_sink_is_emptied_by_its_own_size_once_that_shows),
 		CASE(a_refusal_names_its_cause_and_fix),
 		CASE(only_the_kernels_code_is_copied),
 		CASE(a_build_id_is_found_after_other_notes_and_never_beyond_the_file),

@@ -7,6 +7,12 @@
  *       the last unit stops, to that unit's event.
  * trbe: each ETE unit has its own, which stops at the watermark until its interrupt is served.
  * none: no sink can be reached.
+ *
+ * Other parameters make it as awkward as a board can be. 0 turns each off.
+ *
+ * etr_size:    the ETR's own buffer has this size, whatever the event's has.
+ * largest_aux: there is no memory for a larger AUX buffer.
+ * busy:        somebody holds the sink through sysfs.
  */
 #include <linux/coresight-pmu.h>
 #include <linux/hrtimer.h>
@@ -24,6 +30,12 @@
 #define TRBE_POLL_NS (500 * NSEC_PER_USEC)
 
 static char *sink = "etr";
+static unsigned long etr_size, largest_aux;
+static bool busy;
+
+module_param(etr_size, ulong, 0644);
+module_param(largest_aux, ulong, 0644);
+module_param(busy, bool, 0644);
 
 struct aux_buffer {
 	void *bytes;
@@ -109,11 +121,11 @@ static bool start_etr(struct unit *unit)
 	bool available;
 
 	raw_spin_lock(&etr_lock);
-	available = !etr_users || etr_owner == unit->buffer->owner;
+	available = !busy && (!etr_users || etr_owner == unit->buffer->owner);
 	if (available) {
 		etr_users++;
 		etr_owner = unit->buffer->owner;
-		start_unit(unit, max_t(u64, unit->buffer->size, ETR_LEAST_SIZE));
+		start_unit(unit, etr_size ?: max_t(u64, unit->buffer->size, ETR_LEAST_SIZE));
 	}
 	raw_spin_unlock(&etr_lock);
 	return available;
@@ -240,8 +252,9 @@ static void *setup_aux(struct perf_event *event, void **addresses, int count, bo
 {
 	struct aux_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL);
 	struct page **pages = kvcalloc(count, sizeof(*pages), GFP_KERNEL);
+	bool fits = !largest_aux || (size_t)count << PAGE_SHIFT <= largest_aux;
 
-	if (buffer && pages && !sysfs_streq(sink, "none")) {
+	if (buffer && pages && fits && !sysfs_streq(sink, "none")) {
 		for (int i = 0; i < count; i++)
 			pages[i] = virt_to_page(addresses[i]);
 		buffer->bytes = vmap(pages, count, VM_MAP, PAGE_KERNEL);
@@ -309,7 +322,8 @@ static const struct attribute_group *pmu_groups[] = {
 };
 
 static const struct attribute_group *cpu_groups[] = {
-	GROUP(NULL, FACT(nr_addr_cmp, "0x4"), FACT(ts_source, "1")),
+	GROUP(NULL, FACT(nr_addr_cmp, "0x4"), FACT(nr_cntr, "0x1"), FACT(nr_resource, "0x8"),
+	      FACT(ts_source, "1")),
 	/* No cycle counts, return stack or branch broadcast. On ETE, WFI and WFE give atoms. */
 	GROUP("trcidr", FACT(trcidr0, "0x28000c01"), FACTS(trcidr1, "0x4100f403", "0x4100fff0"),
 	      FACTS(trcidr2, "0x488", "0xc0001088"), FACT(trcidr4, "0x11170004"),
