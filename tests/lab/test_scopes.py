@@ -1,5 +1,6 @@
 """hwtrace records from each trace unit, and decodes to what really ran."""
 import collections
+import itertools
 
 import lab
 import suite
@@ -74,11 +75,11 @@ class Scopes:
     def pause_in(self, name):
         """The second dump, and the start and end of its one long gap."""
         timeline = support.decode(self.job[name].folder / "hwtrace.data.2")
-        gaps = [span for span in timeline["spans"]
-                if span["kind"] in ("lost", "untraced") and span["dur"] > 100_000]
-        self.assertEqual(len(gaps), 1, gaps)
-        start = int(timeline["meta"]["start"]) + gaps[0]["ts"]
-        return timeline, start, start + gaps[0]["dur"]
+        runs = [list(spans) for is_gap, spans in itertools.groupby(
+            timeline["spans"], lambda span: span["kind"] in ("lost", "untraced")) if is_gap]
+        gaps = [(run[0]["ts"], run[-1]["ts"] + run[-1]["dur"]) for run in runs]
+        [gap] = [(start, end) for start, end in gaps if end - start > 100_000]
+        return timeline, *(int(timeline["meta"]["start"]) + ts for ts in gap)
 
     @in_guest("""
         cat >/tmp/dump-twice <<'END'
