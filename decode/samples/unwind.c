@@ -258,6 +258,15 @@ static bool read_registers(const struct arch *arch, const struct perf_record *re
 		sampled_register(record, sample, abi->pc_register, &registers->pc));
 }
 
+/* A return address may lie past its function's end, but ART's interpreter gives the call's own. */
+static uint64_t call_site_of(struct unwinder *unwinder, uint64_t address, bool kernel)
+{
+	if (site_at(unwinder, address - 1, kernel)->function.flags & FUNCTION_UNKNOWN &&
+	    site_at(unwinder, address, kernel)->function.flags & FUNCTION_ENTRY)
+		return address;
+	return address - 1;
+}
+
 /* Adds the chain's kernel frames, or its user frames. Returns whether it has any. */
 static bool add_chain(struct unwinder *unwinder, struct bytes chain, bool in_kernel, bool kernel,
 		      struct sampled_stack *stack)
@@ -271,7 +280,10 @@ static bool add_chain(struct unwinder *unwinder, struct bytes chain, bool in_ker
 		if (address >= PERF_CONTEXT_MAX)
 			context = address;
 		else if (address && context == (kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER))
-			add_frame(unwinder, stack, address - (stack->frames.count > before),
+			add_frame(unwinder, stack,
+				  stack->frames.count > before
+					  ? call_site_of(unwinder, address, kernel)
+					  : address,
 				  kernel);
 	}
 	return stack->frames.count > before;

@@ -112,14 +112,14 @@ class Unwinding(support.TestCase):
 
 
 class OtherTools(support.TestCase):
-    def simpleperf_stack(self, feature, entry):
+    def simpleperf_stack(self, feature, entry, call):
         made = perfdata.Recording("aarch64")
         event = made.event(SOFTWARE, CPU_CLOCK, perfdata.SAMPLE_IP | CALLCHAIN)
         made.features[feature] = struct.pack("<I", len(entry)) + entry
         made.comm(0, 0, TID, b"app")
         add_mapping(made, 0x70000000, 0x1000, "/system/none.so")
         made.sample(event, 1000, 0, TID, ip=0, misc=perfdata.MISC_USER,
-                    rest=chain(CONTEXT_USER, 0x70000050, 0x70000050))
+                    rest=chain(CONTEXT_USER, 0x70000050, 0x70000000 + call))
         (self.folder / "perf.data").write_bytes(made.as_file())
         return list(folded(self.folder / "perf.data"))
 
@@ -132,7 +132,9 @@ class OtherTools(support.TestCase):
                     + b"".join(bytes([0x22, 12, 0x08, address, 0x10, size, 0x1a, 6]) + name
                                for address, size, name in symbols) + b"\x32\x02\x08\x10")
         for feature, entry in (128, plain), (132, protobuf):
-            self.assertEqual(self.simpleperf_stack(feature, entry), [f"app-{TID};caller;callee"])
+            for call in 0x50, 0x40:  # Past the caller's end; and as an interpreter gives it.
+                self.assertEqual(self.simpleperf_stack(feature, entry, call),
+                                 [f"app-{TID};caller;callee"])
 
     def test_perfs_cached_kallsyms_is_from_another_boot(self):
         made = perfdata.Recording()
