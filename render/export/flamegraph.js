@@ -82,7 +82,9 @@ function build() {
     frame.total += frame.self;
     if (frame.parent) frame.parent.total += frame.total;
   }
-  byId("summary").textContent = `${amount(zoomed.total)}, from ${profile.source}`;
+  const total = amount(zoomed.total);
+  const source = total.endsWith(profile.source) ? "" : `, from ${profile.source}`;
+  byId("summary").textContent = total + source;
   find();
 }
 

@@ -18,7 +18,7 @@ static const struct {
 };
 
 static const unsigned char style[] = {
-#include "render/viewer/style.css.inc"
+#include "viewer_style.inc"
 };
 
 static const unsigned char body[] = {

@@ -2,7 +2,7 @@
 
 PACKAGES += zlib
 DEBIAN_BUILD += zlib1g-dev
-DEBIAN_TEST += chromium fonts-liberation
+DEBIAN_TEST += chromium chromium-headless-shell fonts-liberation
 
 # `#include "render/viewer/main.js.inc"` gives that file's bytes, as an array's initializer.
 $(BUILD)/gen/%.inc: %

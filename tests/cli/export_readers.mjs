@@ -41,8 +41,8 @@ async function useFlameGraph(page) {
 }
 
 async function readFlameGraph(path) {
-  const { launch } = await import("../viewer/browser.js");
-  const browser = await launch();
+  const { SHELL, launch } = await import("../viewer/browser.js");
+  const browser = await launch(SHELL);
   try {
     const page = await browser.newPage();
     const url = pathToFileURL(path).href;

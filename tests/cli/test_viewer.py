@@ -1,14 +1,10 @@
 """Runs the browser tests of tests/viewer/, each on inputs that are made here."""
-import json
-import os
-import shutil
-import subprocess
 import unittest
 
 import support
 import viewer_inputs
+from browsing import find_the_slowest_read, need_browser, run_script
 
-SCRIPTS = support.ROOT / "tests" / "viewer"
 FTRACE = """\
 # tracer: nop
  reader-10 [000] .... 1.000000: sys_read(fd: 3, buf: 0, count: 1)
@@ -26,50 +22,29 @@ prev_state=R ==> next_comm=reader next_pid=10 next_prio=120
 unless_sanitized = unittest.skipIf(support.SANITIZED, "it runs no C that other tests do not")
 
 
-class NodeTest(support.TestCase):
-    def setUp(self):
-        super().setUp()
-        if not shutil.which("node"):
-            raise unittest.SkipTest("Node.js is not installed")
-
-    def run_script(self, name, **given):
-        environment = {**os.environ, "HWTRACE_BUILD": str(support.BUILD),
-                       "XDG_CACHE_HOME": str(self.folder),
-                       "HWTRACE_GIVEN": json.dumps({"folder": self.folder, **given}, default=str)}
-        done = subprocess.run(["node", SCRIPTS / name], env=environment, text=True, timeout=600,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.assertEqual(done.returncode, 0, done.stdout)
-        self.assertRegex(done.stdout, r"pass [1-9]")
-
-
-class Model(NodeTest):
+class Model(unittest.TestCase):
     def test_times_and_queries(self):
-        self.run_script("model.test.js")
+        run_script("model.test.js")
 
 
-class BrowserTest(NodeTest):
+class Features(support.TestCase):
     def setUp(self):
         super().setUp()
-        if not (shutil.which("chromium") or shutil.which("chromium-browser")):
-            raise unittest.SkipTest("Chromium is not installed")
-        if not (support.ROOT / "node_modules" / "playwright-core").exists():
-            raise unittest.SkipTest("playwright-core is not installed; run 'make node-modules'")
+        need_browser()
 
     def save(self, **timelines):
         return {name: timeline.save(self.folder / f"{name}.json")
                 for name, timeline in timelines.items()}
 
-
-class Features(BrowserTest):
     @unless_sanitized
     def test_moving_about(self):
-        self.run_script("moving.test.js", **self.save(
+        run_script("moving.test.js", **self.save(
             story=viewer_inputs.story(), needle=viewer_inputs.needle(),
-            crowd=viewer_inputs.crowd(), ticks=viewer_inputs.story("ticks"),
-            order=viewer_inputs.story("order")))
+            seam=viewer_inputs.seam(), crowd=viewer_inputs.crowd(),
+            ticks=viewer_inputs.story("ticks"), order=viewer_inputs.story("order")))
 
     def test_asking_questions_offline_and_served(self):
-        self.run_script("asking.test.js", **self.save(
+        run_script("asking.test.js", **self.save(
             story=viewer_inputs.story(), calls=viewer_inputs.with_calls(),
             needle=viewer_inputs.needle()))
 
@@ -82,43 +57,30 @@ class Features(BrowserTest):
         around = support.decode(*arguments, "--calls", "--time",
                                 f"{op['ts'] - 2000}ns,{op['end'] + 2000}ns")
         [span] = [span for span in around["spans"] if span.get("op") == op["op"]]
-        self.run_script("calls.test.js", arguments=arguments, op={**op, **span})
+        run_script("calls.test.js", arguments=arguments, op={**op, **span})
 
 
 @unless_sanitized
-class FindTheSlowestRead(BrowserTest):
-    def do_task(self, source, *arguments, name="read"):
-        timeline = support.decode(*arguments)
-        self.assertEqual(timeline["meta"]["source"], source)
-        read = max((op for op in support.operations(timeline)
-                    if op["name"] == name and not op.get("cut")),
-                   key=lambda op: op["end"] - op["ts"])
-        wakers = [wakeup["tid"] for wakeup in timeline["wakeups"]
-                  if wakeup["target"] == read["tid"] and read["ts"] <= wakeup["ts"] <= read["end"]]
-        self.run_script("task.test.js", arguments=arguments, read=read, wakers=wakers)
-        return wakers
+class FindTheSlowestRead(support.TestCase):
+    """tests/lab/test_browser.py does the same on Intel PT and CoreSight."""
 
-    def record(self, source):
+    def check_recording(self, source):
         recording = self.folder / "hwtrace.data"
         done = support.run("record", "--source", source, "-o", recording, "--", "sh", "-c",
-                           "(sleep 0.3; echo late) | cat", status=None)
+                           "sh -c 'sleep 0.3; echo $$' | cat", status=None)
         if done.returncode == 125 or support.decode(recording)["meta"].get("wakers") == "unknown":
             raise unittest.SkipTest(f"this user cannot record wake-ups with --source {source}")
-        return recording
+        find_the_slowest_read(source, recording, int(done.stdout))
 
     def test_in_kernel_events(self):
-        self.assertTrue(self.do_task("soft", self.record("soft")))
+        self.check_recording("soft")
 
     def test_in_bpf_records(self):
-        self.assertTrue(self.do_task("bpf", self.record("bpf")))
-
-    def test_in_intel_pt(self):
-        self.do_task("pt", support.lab_capture("x86", "known") / "perf.data")
-
-    def test_in_coresight(self):
-        # This build of the workload reads its pipes with readv.
-        self.do_task("etm", support.lab_capture("arm64", "known") / "perf.data", name="readv")
+        self.check_recording("bpf")
 
     def test_in_imported_text(self):
         (self.folder / "trace.txt").write_text(FTRACE)
-        self.assertEqual(self.do_task("import", self.folder / "trace.txt"), [11])
+        find_the_slowest_read("import", self.folder / "trace.txt", 11)
+
+    def test_in_intel_pt_that_perf_recorded_without_wakeups(self):
+        find_the_slowest_read("pt", support.lab_capture("x86", "known") / "perf.data", None)

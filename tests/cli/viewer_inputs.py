@@ -75,6 +75,17 @@ def needle():
     return timeline
 
 
+def seam():
+    """A tile that mixes its spans ends at 524,288, in a read. The next tile lists its few."""
+    timeline = Timeline(server=SERVER)
+    for i in range(524):
+        timeline.span(0, 1000, SERVER, "user", "server")
+    timeline.span(0, 4000, SERVER, "syscall", "read", op=1)
+    timeline.span(0, 472000, 0, "idle")
+    timeline.span(0, 1000, -1, "lost", "overflow")
+    return timeline
+
+
 def crowd():
     """256 CPUs, and 10,240 threads in processes of 4."""
     timeline = Timeline()

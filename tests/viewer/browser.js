@@ -18,8 +18,12 @@ const QUIET = [
   "--disable-sync",
 ];
 
-export function launch() {
-  const candidates = ["chromium", "chromium-browser"].flatMap((name) =>
+/** The same engine without the browser around it, which costs half as much to drive. */
+export const SHELL = "chromium-headless-shell";
+
+/** @param {string[]} preferred Programs to try before the whole browser. */
+export function launch(...preferred) {
+  const candidates = [...preferred, "chromium", "chromium-browser"].flatMap((name) =>
     process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, name)),
   );
   return chromium.launch({ executablePath: candidates.find(existsSync), args: QUIET });

@@ -4,22 +4,28 @@ import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { HWTRACE, launch, serve, settle } from "./browser.js";
+import { HWTRACE, SHELL, launch, serve, settle } from "./browser.js";
 
-/** What tests/cli/test_viewer.py made. */
+/** What tests/browsing.py was given. */
 export const given = JSON.parse(process.env.HWTRACE_GIVEN);
 /** Sanitizers watch only C, and an offline page runs none once it is made. */
 export const WAYS = process.env.HWTRACE_SANITIZED ? ["served"] : ["offline", "served"];
 
 const PATIENCE_MS = 120000;
-const browser = await launch();
+const browser = await launch(SHELL);
 const context = await browser.newContext({
   viewport: { width: 1200, height: 800 },
   hasTouch: true,
 });
-const urls = new Map();
+const viewers = new Map();
+let pageCount = 0;
 const servers = [];
 context.setDefaultTimeout(PATIENCE_MS);
+// The viewer waits for a pause in a person's moves, and a test's next move waits for the viewer.
+await context.addInitScript(() => {
+  const { setTimeout } = globalThis;
+  globalThis.setTimeout = (work, delay) => setTimeout(work, delay < 1000 ? delay / 10 : delay);
+});
 
 after(async () => {
   await browser.close();
@@ -31,7 +37,7 @@ async function urlOf(way, args) {
     servers.push(await serve(["--no-cache", ...args]));
     return servers.at(-1).url;
   }
-  const file = path.join(given.folder, `${urls.size}.html`);
+  const file = path.join(given.folder, `${pageCount++}.html`);
   execFileSync(HWTRACE, ["render", ...args, "-o", file], { stdio: "pipe" });
   return pathToFileURL(file).href;
 }
@@ -76,7 +82,9 @@ class Viewer {
     return this.do(async ({ mouse }) => {
       await mouse.move(from.x, from.y);
       await mouse.down();
-      await mouse.move(to.x, to.y, { steps: 2 });
+      await mouse.move((from.x + to.x) / 2, (from.y + to.y) / 2);
+      await settle(this.page);
+      await mouse.move(to.x, to.y);
       await mouse.up();
     });
   }
@@ -121,19 +129,19 @@ class Viewer {
   }
 }
 
+/** A page is slow to load, and its whole view is in its URL, so tests of one input share one. */
 export async function withViewer(way, args, fragment, body) {
   const key = [way, ...args].join();
-  if (!urls.has(key)) urls.set(key, await urlOf(way, args));
-  const viewer = new Viewer(await context.newPage(), urls.get(key));
-  try {
-    await viewer.go(fragment);
-    const result = await body(viewer);
-    assert.deepEqual(viewer.problems, []);
-    assert.equal(await viewer.page.locator("#failure:visible").allInnerTexts().then(String), "");
-    return result;
-  } finally {
-    await viewer.page.close();
-  }
+  const viewer = viewers.get(key) ?? new Viewer(await context.newPage(), await urlOf(way, args));
+  viewers.delete(key);
+  await viewer.go(fragment);
+  const result = await body(viewer);
+  assert.deepEqual(viewer.problems, []);
+  assert.equal(await viewer.page.locator("#failure:visible").allInnerTexts().then(String), "");
+  await viewer.page.mouse.move(0, 0);
+  await viewer.page.evaluate(() => document.activeElement.blur());
+  viewers.set(key, viewer);
+  return result;
 }
 
 export function scenario(name, { input, ways = ["offline"], at = "" }, body) {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { WAYS, assertNear, given, scenario } from "./harness.js";
 
-const { story, needle, crowd } = given;
+const { story, needle, seam, crowd } = given;
 
 scenario("the wheel zooms about the pointer, to 1 ns", { input: story }, async (viewer) => {
   assert.match(await viewer.text("#panel"), /^1.00 ms on 2 CPUs, with 3 threads/);
@@ -129,6 +129,42 @@ scenario(
     assert.match(await viewer.text("#panel"), /^page_fault 30.0 µs/);
   },
 );
+
+scenario("a span is drawn across the edge of a tile", { input: seam }, async (viewer) => {
+  const { x, y } = await viewer.point(526500 / 1001000, "CPU 0");
+  const [drawn, wanted] = await viewer.page.evaluate(
+    ([column, middle]) => {
+      const plot = document.getElementById("plot");
+      const top = middle - plot.getBoundingClientRect().top;
+      const [...pixel] = plot.getContext("2d").getImageData(column, top, 1, 1).data.slice(0, 3);
+      const digits = pixel.map((value) => value.toString(16).padStart(2, "0"));
+      return [`#${digits.join("")}`, getComputedStyle(plot).getPropertyValue("--syscall")];
+    },
+    [x, y],
+  );
+  assert.equal(drawn, wanted);
+});
+
+scenario("a narrow window hides no warning, legend or name", { input: seam }, async (viewer) => {
+  const wide = viewer.page.viewportSize();
+  for (const width of [900, 420]) {
+    await viewer.do((page) => page.setViewportSize({ ...wide, width }));
+    const cutOff = await viewer.page.$$eval(
+      '#facts .warning, #legend li, [role="tab"], #list td button',
+      (all) =>
+        all
+          .filter((each) => {
+            const limit = each.closest("#facts, #legend, section").getBoundingClientRect().right;
+            return (
+              each.getBoundingClientRect().right > limit || each.scrollWidth > each.clientWidth
+            );
+          })
+          .map((each) => each.textContent),
+    );
+    assert.deepEqual(cutOff, [], `at ${width}`);
+  }
+  await viewer.do((page) => page.setViewportSize(wide));
+});
 
 scenario("the theme changes the page and the picture", { input: story }, async (viewer) => {
   const brightness = () =>

@@ -87,10 +87,12 @@ function slicesInView(scene, tiles) {
   /** @type {Slice[]} */
   const slices = [];
   for (const placed of tiles) {
-    const earliest = placed === tiles[0] ? -Infinity : placed.from;
-    for (const slice of placed.tile.slices)
-      if (slice.ts <= to && slice.ts + slice.dur >= from && slice.ts >= earliest)
-        slices.push(slice);
+    // The tile before may have mixed a slice that this one lists.
+    const taken = slices.at(-1)?.ts ?? -Infinity;
+    for (const slice of placed.tile.slices) {
+      const isNew = slice.ts >= placed.from || slice.ts > taken;
+      if (isNew && slice.ts <= to && slice.ts + slice.dur >= from) slices.push(slice);
+    }
   }
   return slices;
 }

@@ -16,7 +16,7 @@ export const KIND_WORDS = {
   lost: "lost trace",
   runnable: "waiting for a CPU",
   blocked: "blocked",
-  unknown: "off CPU, cause unknown",
+  unknown: "state unknown",
   mark: "region",
   request: "request",
 };

@@ -99,7 +99,7 @@ export async function keepLink(session) {
   let opening = 0;
 
   const write = () => {
-    if (opening || current() === written) return;
+    if (opening || store.state.dragging || current() === written) return;
     written = current();
     history[jumped || entryIsKept ? "pushState" : "replaceState"](null, "", `#${written}`);
     entryIsKept = jumped;
@@ -118,7 +118,10 @@ export async function keepLink(session) {
   addEventListener("hashchange", open);
   const writeSoon = tasks.latest(write, SETTLE_MS);
   const linked = /** @type {(keyof State)[]} */ (Object.keys(linkDefaults(recording.extent)));
-  store.watch([...linked, "subject"], () => !opening && current() !== written && writeSoon());
+  store.watch(
+    [...linked, "subject", "dragging"],
+    () => !opening && current() !== written && writeSoon(),
+  );
   store.watch(["jumps"], () => {
     write();
     jumped = store.state.jumps > 0;

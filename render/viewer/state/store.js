@@ -43,6 +43,8 @@ function initialState(view) {
     charts: /** @type {Map<Member, Chart>} */ (new Map()),
     theme: /** @type {"light" | "dark"} */ ("light"),
     measuring: false,
+    /** A jump is being made by dragging, and Back should not stop halfway through it. */
+    dragging: false,
     /** Counts the moves that Back should undo one by one. */
     jumps: 0,
   };

@@ -55,6 +55,7 @@ export function factList(facts) {
  * @typedef {object} Column
  * @property {string} title
  * @property {number} [share] A column of text has this percentage of the width. Others fit.
+ * @property {boolean} [optional] A narrow panel leaves it out.
  */
 
 /** @typedef {{cells: Child[], click?: () => void, current?: boolean, key?: string}} TableRow */
@@ -63,10 +64,11 @@ export function factList(facts) {
 export function table(columns, rows) {
   /** @param {string} tag @param {number} i @param {Child} child */
   function cell(tag, i, child) {
-    const { share } = columns[i];
-    if (!share) return el(tag, {}, child);
+    const { share, optional } = columns[i];
+    const selector = optional ? `${tag}.optional` : tag;
+    if (!share) return el(selector, {}, child);
     const title = (typeof child === "string" ? child : child && child.textContent) || undefined;
-    return el(`${tag}.text`, { style: `width:${share}%`, title }, child);
+    return el(`${selector}.text`, { style: `width:${share}%`, title }, child);
   }
   const titles = el("tr", {}, ...columns.map(({ title }, i) => cell("th", i, title)));
   const body = rows.map(({ cells, click, current, key }) =>

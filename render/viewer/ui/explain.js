@@ -34,7 +34,7 @@ function partTable(session, { parts, subject, typical }) {
   const columns = [
     { title: "Where the time went", share: 58 },
     { title: "This one" },
-    { title: "", share: 14 },
+    { title: "", share: 14, optional: true },
     { title: "" },
     { title: typical ? "Typical" : "" },
   ];
@@ -49,7 +49,7 @@ function partTable(session, { parts, subject, typical }) {
         clock.duration(part.dur),
         meter(kind, part.dur / subject.dur),
         quiet(percentText(part.dur, subject.dur)),
-        typical && quiet(clock.duration(part.typical)),
+        typical && quiet(part.typical ? clock.duration(part.typical) : "–"),
       ],
     };
   });

@@ -32,9 +32,9 @@ function showFacts({ recording: { summary, clock }, store }, finder) {
   /** @param {string} selector @param {string} text @param {() => void} click */
   const action = (selector, text, click) => el("span", {}, el(selector, { click }, text));
   byId("title").textContent = byId("title").title = summary.title;
+  // Warnings come first, since a narrow window cuts off the end.
   fill(
     byId("facts"),
-    ...facts.map((fact) => fact && el("span", {}, fact)),
     lost > 0 &&
       action("button.link.warning", `${clock.duration(lost)} lost`, () => {
         store.set({ query: "kind:lost", list: "search" });
@@ -42,6 +42,7 @@ function showFacts({ recording: { summary, clock }, store }, finder) {
       }),
     summary.notes.length > 0 &&
       action("button.link", "notes", () => store.set({ list: "recording" })),
+    ...facts.map((fact) => fact && el("span", {}, fact)),
   );
 }
 

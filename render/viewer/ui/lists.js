@@ -36,10 +36,10 @@ function hitTable({ recording, state }, hits, visit) {
   const columns = [
     { title: "Name", share: 28 },
     { title: "Latency" },
-    { title: "", share: 14 },
+    { title: "", share: 14, optional: true },
     { title: "× median" },
     { title: "Thread", share: 26 },
-    { title: "Start" },
+    { title: "Start", optional: true },
   ];
   const rows = hits.map((hit) => {
     const { slice } = hit;
@@ -138,8 +138,13 @@ export class Lists {
     const { session, finder } = this;
     const { groups, groupCount } = session.recording.summary;
     const listed = groups.slice(0, MOST_GROUPS_LISTED);
-    const titles = ["Count", "Median", "p99", "Slowest", "Total"].map((title) => ({ title }));
-    const columns = [{ title: "Name", share: 30 }, ...titles, { title: "", share: 20 }];
+    const titles = ["Count", "Median", "p99", "Slowest"].map((title) => ({ title }));
+    const columns = [
+      { title: "Name", share: 30 },
+      ...titles,
+      { title: "Total", optional: true },
+      { title: "", share: 20, optional: true },
+    ];
     const list = table(
       columns,
       listed.map((group, i) => this.#groupRow(group, i)),

@@ -5,7 +5,7 @@ import { targetAt } from "#viewer/ui/target.js";
 /** @import { Stage } from "#viewer/ui/stage.js" */
 
 /** @typedef {{x: number, y: number}} Point */
-/** @typedef {{move: (to: Point) => void, end?: (to: Point) => void, click?: () => void}} Gesture */
+/** @typedef {{move: (to: Point) => void, end?: () => void, click?: () => void}} Gesture */
 
 /** A press that moves less than this is a click. */
 const SLACK = 4;
@@ -33,6 +33,7 @@ export function onGestures(element, begin, pinch) {
     const start = pointOf(event);
     element.setPointerCapture(event.pointerId);
     fingers.set(event.pointerId, start);
+    if (press?.moved) press.gesture.end?.();
     press = fingers.size === 1 ? { gesture: begin(start, event), start, moved: false } : null;
   });
   element.addEventListener("pointermove", (event) => {
@@ -48,7 +49,7 @@ export function onGestures(element, begin, pinch) {
   /** @param {PointerEvent} event */
   const release = (event) => {
     fingers.delete(event.pointerId);
-    if (press?.moved) press.gesture.end?.(pointOf(event));
+    if (press?.moved) press.gesture.end?.();
     else if (event.type === "pointerup") press?.gesture.click?.();
     press = null;
   };
@@ -131,9 +132,11 @@ function overviewGesture({ session, overview }, start) {
   return {
     move({ x }) {
       const ts = timeAt(x);
+      session.store.set({ dragging: true });
       if (onFrame) session.setView({ from: from + ts - grip, to: to + ts - grip });
       else session.setView({ from: Math.min(grip, ts), to: Math.max(grip, ts) });
     },
+    end: () => session.store.set({ dragging: false }),
     click: () => session.setView({ from: grip - (to - from) / 2, to: grip + (to - from) / 2 }),
   };
 }
