@@ -141,8 +141,9 @@ class Explain(support.TestCase):
 
         self.request(lambda: self.block("futex", other_cpus))
         self.assertEqual(self.explained()["lines"][2],
-                         "Meanwhile thread 20 (peer) spent 30.0 us waiting for a CPU, 16.0 us of it "
-                         "held by thread 30 (third). It also spent 20.0 us running its own code.")
+                         "Meanwhile thread 20 (peer) spent 30.0 us waiting for a CPU, 16.0 us of "
+                         "it held by thread 30 (third). It also spent 20.0 us running its own "
+                         "code.")
 
     def test_the_link_names_the_input_in_full(self):
         self.explained()

@@ -2,7 +2,7 @@
 import json
 import os
 import signal
-from collections import Counter
+import subprocess
 
 import support
 from events_support import (LIGHT, RecordingCase, marks, need_probes, need_source, workload)
@@ -121,11 +121,11 @@ class Catching(RecordingCase):
 class PlantedCauses(RecordingCase):
     ONE_IN, STALL_MS = 5000, 120
 
-    def explain(self, source, cause):
+    def explain(self, source, cause, *prefix):
         """A busy machine can stall another request first, and the trigger rightly takes that."""
         for _ in range(5):
             self.record(*need_source(source), "--ring", "32M", "--trigger", "request>100ms", "--",
-                        support.BUILD / "examples" / "server", cause, self.ONE_IN + 100,
+                        *prefix, support.BUILD / "examples" / "server", cause, self.ONE_IN + 100,
                         self.STALL_MS, self.ONE_IN)
             told = json.loads(support.run("explain", "--json", self.out).stdout)
             if int(told["subject"]["request"]) == self.ONE_IN:
@@ -133,16 +133,7 @@ class PlantedCauses(RecordingCase):
                 return told
         self.fail("the planted request was never caught")
 
-    def check_on_cpu(self, told, cause):
-        """Other programs may take the CPU for longer than the planted cause does."""
-        times = Counter()
-        for part in told["parts"]:
-            times[part["cause"]] += part["dur"]
-        self.assertIn(told["cause"], (cause, "cpu"))
-        del times["cpu"]
-        self.assertEqual(times.most_common(1)[0][0], cause)
-
-    def check_causes(self, source):
+    def check_waits(self, source):
         told = self.explain(source, "lock")
         self.assertEqual(told["cause"], "lock")
         self.assertIn("(reloader)", told["lines"][1])
@@ -153,11 +144,28 @@ class PlantedCauses(RecordingCase):
         told = self.explain(source, "hog")
         self.assertEqual(told["cause"], "cpu")
         self.assertIn("(compactor)", " ".join(part["label"] for part in told["parts"]))
-        self.check_on_cpu(self.explain(source, "faults"), "fault")
-        self.check_on_cpu(self.explain(source, "slowpath"), "code")
 
-    def test_with_tracepoints(self):
-        self.check_causes("soft")
+    def check_work(self, source):
+        """Without real-time priority, other programs would become the true cause."""
+        first = "chrt", "--fifo", "1"
+        if subprocess.run([*first, "true"], capture_output=True).returncode:
+            self.skipTest("this user may not use real-time priority")
+        told = self.explain(source, "faults", *first)
+        self.assertEqual(told["cause"], "fault")
+        self.assertRegex(told["lines"][1],
+                         r"^Cause: it spent \S+ ms handling [\d,]{3,} page faults")
+        told = self.explain(source, "slowpath", *first)
+        self.assertEqual(told["cause"], "code")
+        self.assertRegex(told["lines"][1], r"^Cause: it spent \S+ ms running its own code")
 
-    def test_with_bpf(self):
-        self.check_causes("bpf")
+    def test_waits_with_tracepoints(self):
+        self.check_waits("soft")
+
+    def test_waits_with_bpf(self):
+        self.check_waits("bpf")
+
+    def test_work_with_tracepoints(self):
+        self.check_work("soft")
+
+    def test_work_with_bpf(self):
+        self.check_work("bpf")
