@@ -1,13 +1,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/output.h"
 #include "cli/load.h"
 #include "render/export/database.h"
 #include "render/export/results.h"
 
 struct settings {
-	const char *output;
+	const char *sql, *output;
 	int style; /* An enum result_style plus one; 0 until chosen. */
 	bool calls;
 	struct load load;
@@ -62,10 +61,7 @@ static int load_once(struct query *query, struct error *err)
 	if (load_input(load, query->inputs, err) || load_whole(load, err) ||
 	    load_check_window(load, err))
 		return -1;
-	if (query->settings->calls &&
-	    (load_calls(load, err) ||
-	     (load->calls->count_work &&
-	      load->calls->count_work(load->calls, &load->selection, err))))
+	if (query->settings->calls && (load_calls(load, err) || load_work(load, err)))
 		return -1;
 	return load_selected(load, err);
 }
@@ -147,14 +143,11 @@ static const char *take_sql(char ***operands)
 	return *(*operands)++;
 }
 
-static int run_query(struct settings *settings, char **operands, FILE *to, struct error *err)
+static int write_results(void *own, char **operands, FILE *to, struct error *err)
 {
-	if (!*operands || (!operands[1] && names_an_input(*operands)))
-		return error_usage(err, "the query is missing; try 'SELECT * FROM ops LIMIT 10'");
-
-	const char *sql = take_sql(&operands);
+	struct settings *settings = own;
 	struct query query = { settings, operands, .database = database_open(NULL, err) };
-	int status = query.database ? run_statements(&query, sql, to, err) : -1;
+	int status = query.database ? run_statements(&query, settings->sql, to, err) : -1;
 
 	sqlite3_close(query.database);
 	return status;
@@ -163,13 +156,14 @@ static int run_query(struct settings *settings, char **operands, FILE *to, struc
 static int run(void *own, char **operands, struct error *err)
 {
 	struct settings *settings = own;
-	struct output out;
-	int status = output_open(&out, settings->output, err);
 
-	if (!status)
-		status = output_finish(&out, run_query(settings, operands, out.stream, err), err);
-	load_free(&settings->load);
-	return status;
+	if (!*operands || (!operands[1] && names_an_input(*operands))) {
+		load_free(&settings->load);
+		return error_usage(err, "the query is missing; try 'SELECT * FROM ops LIMIT 10'");
+	}
+	settings->sql = take_sql(&operands);
+	return load_and_write(&settings->load, settings->output, operands, write_results, settings,
+			      err);
 }
 
 const struct command cmd_query = {
@@ -184,6 +178,7 @@ const struct command cmd_query = {
 		"           its kind and name, count total p50 p99 max\n"
 		"  calls    cpu ts dur tid depth name self cut kernel ...\n"
 		"  marks    ts dur tid name type depth value request cut\n"
+		"  waits    ts dur tid state op waker\n"
 		"  threads  tid pid name ts\n"
 		"  wakeups  ts cpu tid target interrupt\n"
 		"\n"

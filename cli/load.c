@@ -195,6 +195,13 @@ int load_calls(struct load *load, struct error *err)
 	return load->calls ? 0 : -1;
 }
 
+int load_work(struct load *load, struct error *err)
+{
+	struct call_provider *calls = load->calls;
+
+	return calls->count_work ? calls->count_work(calls, &load->selection, err) : 0;
+}
+
 static void add_argument(char **words, const char *flag, const char *value)
 {
 	if (!value)

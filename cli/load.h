@@ -37,6 +37,10 @@ int load_check_window(const struct load *load, struct error *err);
 bool load_has_calls(const struct load *load);
 int load_calls(struct load *load, struct error *err);
 
+/* After load_calls and before load_selected: gives spans their instructions, if a trace has them.
+ */
+int load_work(struct load *load, struct error *err);
+
 /* The arguments that name the same input to another command, for a shell. The caller frees them. */
 char *load_arguments(const struct load *load);
 

@@ -62,10 +62,7 @@ static int prepare_job(struct write_settings *settings, const struct format *for
 		return -1;
 	if (settings->calls || format->calls == CALLS_REQUIRED ||
 	    (format->calls == CALLS_IF_PRESENT && load_has_calls(load))) {
-		if (load_calls(load, err))
-			return -1;
-		if (format->span_work && load->calls->count_work &&
-		    load->calls->count_work(load->calls, &load->selection, err))
+		if (load_calls(load, err) || (format->span_work && load_work(load, err)))
 			return -1;
 	}
 	if (load_selected(load, err))

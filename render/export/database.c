@@ -5,6 +5,7 @@
 #include "base/idmap.h"
 #include "base/log.h"
 #include "render/export/export.h"
+#include "timeline/blocking.h"
 #include "timeline/stats.h"
 
 /* Inserts rows, one value after another. The first failure sticks. */
@@ -194,6 +195,30 @@ static int fill_marks(struct filler *filler)
 	return 0;
 }
 
+static void put_wait(void *context, const struct stint *stint)
+{
+	struct filler *filler = context;
+
+	if (stint->state == STATE_RUNNING)
+		return;
+
+	int32_t waker = waking_thread(filler->timeline, stint->wakeup);
+
+	put_integer(filler, stint->ts);
+	put_integer(filler, stint->dur);
+	put_integer(filler, stint->tid);
+	put_text(filler, state_names[stint->state]);
+	put_if(filler, stint->op, stint->op ? (int64_t)op_id(filler->timeline, stint->op) : 0);
+	put_if(filler, waker != TID_UNKNOWN, waker);
+	end_row(filler);
+}
+
+static int fill_waits(struct filler *filler)
+{
+	timeline_each_stint(filler->timeline, put_wait, filler);
+	return 0;
+}
+
 static int fill_threads(struct filler *filler)
 {
 	VEC_EACH(thread, filler->timeline->threads) {
@@ -291,19 +316,18 @@ static const struct table {
 	  "result INT, instructions INT, cycles INT",
 	  fill_spans },
 	{ "ops",
-	  "op INTEGER PRIMARY KEY, cpu INT, ts INT, dur INT, tid INT, kind TEXT, name TEXT, cut "
-	  "INT, "
-	  "args TEXT, result INT, count INT, total INT, p50 INT, p99 INT, max INT",
+	  "op INTEGER PRIMARY KEY, cpu INT, ts INT, dur INT, tid INT, kind TEXT, name TEXT, "
+	  "cut INT, args TEXT, result INT, count INT, total INT, p50 INT, p99 INT, max INT",
 	  fill_ops },
 	{ "calls",
-	  "cpu INT, ts INT, dur INT, tid INT, depth INT, name TEXT, self INT, cut INT, inferred "
-	  "INT, "
-	  "interpolated INT, kernel INT, hole INT, resumed INT, recursive INT",
+	  "cpu INT, ts INT, dur INT, tid INT, depth INT, name TEXT, self INT, cut INT, "
+	  "inferred INT, interpolated INT, kernel INT, hole INT, resumed INT, recursive INT",
 	  fill_calls },
 	{ "marks",
-	  "ts INT, dur INT, tid INT, name TEXT, type TEXT, depth INT, value INT, request INT, cut "
-	  "INT",
+	  "ts INT, dur INT, tid INT, name TEXT, type TEXT, depth INT, value INT, request INT, "
+	  "cut INT",
 	  fill_marks },
+	{ "waits", "ts INT, dur INT, tid INT, state TEXT, op INT, waker INT", fill_waits },
 	{ "threads", "tid INT, pid INT, name TEXT, ts INT", fill_threads },
 	{ "wakeups", "ts INT, cpu INT, tid INT, target INT, interrupt INT", fill_wakeups },
 	{ "switches", "ts INT, cpu INT, tid INT, reason TEXT", fill_switches },

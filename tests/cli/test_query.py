@@ -34,6 +34,17 @@ class Query(support.TestCase):
                                    "SELECT count(*) FROM v JOIN ops USING (tid) "
                                    "WHERE ops.ts < v.ts + v.dur; -- done"), [(1,)])
 
+    def test_waits_name_their_operation_and_waker(self):
+        self.assertEqual(self.rows("SELECT * FROM waits"),
+                         [(2000, 2000, 10, "blocked", 1, 11), (4000, 2000, 10, "runnable", 1, 11)])
+
+    def test_the_results_never_replace_the_input(self):
+        before = self.source.read_bytes()
+        for operands in ("SELECT 1", self.source), (self.source, "SELECT 1"):
+            done = support.run("query", *operands, "-o", self.source, status=2)
+            self.assertIn("is the input", done.stderr)
+        self.assertEqual(self.source.read_bytes(), before)
+
     def test_calls_come_without_being_asked_for(self):
         self.assertEqual(self.rows("SELECT count(*), sum(dur) FROM calls WHERE name = 'lex'"),
                          [(2, 150)])
@@ -74,7 +85,7 @@ class Query(support.TestCase):
                                    "FROM sqlite_master t, pragma_table_info(t.name) c "
                                    "GROUP BY t.rowid"))
         examples = re.findall(r"```sql\n(.*?)```", manual, re.S)
-        self.assertEqual([len(self.rows(sql)) for sql in examples], [0, 5, 5, 6])
+        self.assertEqual([len(self.rows(sql)) for sql in examples], [0, 5, 5, 1, 6])
 
     def test_mistakes_are_named(self):
         for sql, cause in [("SELECT nope FROM spans", "no such column: nope"),

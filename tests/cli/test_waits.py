@@ -8,16 +8,13 @@ import truth
 from timelines import Timeline
 
 ME, OTHER = 10, 20
-WAITS = {"wait_cpu": "runnable", "wait_unk": "blocked", "wait_disk": "blocked"}
 
 
 def waits_in(*arguments):
-    """(tid, state, from, to) of each wait. What is neither one of these nor a span is unknown."""
-    rows = json.loads(support.run("decode", "--format", "kutrace", *arguments).stdout)["events"]
-    # Its times count from a whole minute, and the first span begins the timeline.
-    origin = min(row[0] for row in rows if row[1] > 0)
-    return [(row[3], WAITS[row[9]], round((row[0] - origin) * 1e9),
-             round((row[0] - origin + row[1]) * 1e9)) for row in rows if row[9] in WAITS]
+    """(tid, state, from, to) of each wait whose state is known."""
+    sql = "SELECT tid, state, ts, ts + dur FROM waits WHERE state != 'unknown'"
+    return [tuple(row.values())
+            for row in json.loads(support.run("query", sql, "--json", *arguments).stdout)]
 
 
 class Unseen(support.TestCase):

@@ -6,7 +6,7 @@ from suite import in_guest
 
 class Browsing:
     @in_guest("""
-        capture pipe hwtrace record -- sh -c "sh -c 'sleep 0.1; echo \\$\\$' | dd bs=64 count=1"
+        capture pipe hwtrace record -- sh -c "sh -c 'sleep 0.1; echo \\$\\$' | dd bs=64"
         """)
     def test_find_the_slowest_read_and_follow_its_wakeup(self):
         capture = self.job["pipe"]

@@ -41,7 +41,7 @@ const plain = (type, slice, lane, link) => ({
 });
 
 /** @param {Recording} recording @param {Key} key @returns {Promise<Subject | null>} */
-export async function opSubject(recording, key) {
+async function opSubject(recording, key) {
   const op = await recording.source.op(key);
   if (!op) return null;
 

@@ -25,7 +25,7 @@ const READING = [
 ];
 
 /** @param {boolean} isTime @returns {[string, string][]} */
-export const searchExamples = (isTime) => [
+const searchExamples = (isTime) => [
   ["read", "Names that contain this"],
   ['"read"', "Exactly this name"],
   ["*_fault", "A pattern; /^p?read/ is a regular one"],
