@@ -90,6 +90,11 @@ static int write_explanation(void *own, char **operands, FILE *to, struct error 
 
 	struct subject subject = choose(settings);
 
+	if (!subject_exists(&subject) && settings->rank > 1)
+		return error_set(err, 0,
+				 "%s holds fewer than %u of those that both begin and end; "
+				 "'hwtrace report' counts them",
+				 load->input->path, settings->rank);
 	if (!subject_exists(&subject))
 		return error_set(err, 0,
 				 "%s holds no such operation or region that both begins and ends; "

@@ -117,6 +117,7 @@ static const char *const doings[CAUSE_COUNT] = {
 	[CAUSE_PIPE] = "blocked on a pipe or local socket",
 	[CAUSE_TIMER] = "blocked on a timer",
 	[CAUSE_CHILD] = "blocked on a child process",
+	[CAUSE_SIGNAL] = "blocked on a signal",
 	[CAUSE_BLOCKED] = "blocked",
 	[CAUSE_HANDOFF] = "queued between threads",
 	[CAUSE_UNKNOWN] = "where the trace does not show it",
@@ -183,24 +184,39 @@ static struct phrase comparison(const struct explanation *e)
 		   took(e, standing->typical.dur).text);
 }
 
+static bool part_is_nearly_all(const struct finding *finding)
+{
+	return finding->part.dur >= finding->dur - finding->dur / 10;
+}
+
 /* The finding's part may be only the largest of several with its cause. */
 static struct phrase spent(const struct explanation *e, const struct finding *finding)
 {
 	const struct part *part = &finding->part;
+	struct phrase detail = label(e->timeline, part);
+	const char *doing = doings[part->cause], *rest = detail.text;
 
-	if (part->dur >= finding->dur - finding->dur / 10)
-		return say("%s %s", took(e, part->dur).text, label(e->timeline, part).text);
+	if (part_is_nearly_all(finding))
+		return say("%s %s", took(e, part->dur).text, detail.text);
 	if (part->cause == CAUSE_CPU)
-		return say("%s %s, %s of it %s", took(e, finding->dur).text, doings[CAUSE_CPU],
-			   took(e, part->dur).text, holder(e->timeline, part).text);
-	return say("%s %s, of which %s %s", took(e, finding->dur).text, doings[part->cause],
-		   took(e, part->dur).text, label(e->timeline, part).text);
+		detail = holder(e->timeline, part);
+	else if (cause_is_blocked(part->cause))
+		rest += strlen(doing) + strspn(rest + strlen(doing), ", ");
+	if (!*rest)
+		return say("%s %s", took(e, finding->dur).text, doing);
+	return say("%s %s, %s of it %s", took(e, finding->dur).text, doing, took(e, part->dur).text,
+		   rest);
 }
 
 /* A sentence about a second finding, if there is one. */
 static struct phrase also(const struct explanation *e, const struct finding *finding)
 {
-	return finding->dur ? say(" It also spent %s.", spent(e, finding).text) : say("%s", "");
+	if (!finding->dur)
+		return say("%s", "");
+	if (part_is_nearly_all(finding))
+		return say(" It also spent %s.", spent(e, finding).text);
+	return say(" It also spent %s %s.", took(e, finding->dur).text,
+		   doings[finding->part.cause]);
 }
 
 static void add_lines(struct wording *wording, const struct explanation *e)

@@ -2,10 +2,10 @@
 
 #include "timeline/blocking.h"
 
-const char *const cause_names[CAUSE_COUNT] = {
-	"code",	   "syscall", "fault", "interrupt", "kernel",  "cpu",	  "lock",   "disk",
-	"network", "pipe",    "timer", "child",	    "blocked", "handoff", "unknown"
-};
+const char *const cause_names[CAUSE_COUNT] = { "code",	  "syscall", "fault",	"interrupt",
+					       "kernel",  "cpu",     "lock",	"disk",
+					       "network", "pipe",    "timer",	"child",
+					       "signal",  "blocked", "handoff", "unknown" };
 
 struct tally {
 	struct account *account;
@@ -16,6 +16,8 @@ struct tally {
 	struct stint runnable;
 	const struct track *last_track;
 };
+
+_Static_assert(CAUSE_COUNT <= 16, "a part's key has four bits for its cause");
 
 void account_add(struct account *account, struct part stretch)
 {

@@ -21,6 +21,7 @@ enum cause {
 	CAUSE_PIPE,
 	CAUSE_TIMER,
 	CAUSE_CHILD,
+	CAUSE_SIGNAL,
 	CAUSE_BLOCKED, /* On something that the trace does not reveal. */
 	/* A request lay between two threads. */
 	CAUSE_HANDOFF,

@@ -14,6 +14,7 @@ static const struct clue sleeps[] = {
 	{ CAUSE_NETWORK, "recv* send sendto sendmsg sendmmsg accept* connect" },
 	{ CAUSE_DISK, "fsync fdatasync sync syncfs msync sync_file_range* io_*getevents*" },
 	{ CAUSE_CHILD, "wait4 waitid waitpid vfork" },
+	{ CAUSE_SIGNAL, "pause *sigsuspend rt_sigtimedwait*" },
 	{ 0 },
 };
 
@@ -33,6 +34,7 @@ static const struct clue locks[] = {
 static const struct clue peers[] = {
 	{ CAUSE_NETWORK, "send sendto sendmsg sendmmsg recv* connect shutdown" },
 	{ CAUSE_PIPE, "read readv write writev splice vmsplice tee close exit_group" },
+	{ CAUSE_SIGNAL, "kill tkill tgkill rt_*sigqueueinfo pidfd_send_signal" },
 	{ 0 },
 };
 

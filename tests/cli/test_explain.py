@@ -63,6 +63,8 @@ class Explain(support.TestCase):
                 ("network", "read", "blocked", (PEER, "softirq", "net_rx")),
                 ("disk", "read", "disk", (0, "irq", "virtio1")),
                 ("child", "wait4", "blocked", (PEER, "syscall", "exit_group")),
+                ("signal", "epoll_wait", "blocked", (PEER, "syscall", "kill")),
+                ("signal", "rt_sigtimedwait", "blocked", (PEER, "syscall", "tgkill")),
                 ("blocked", "ioctl", "blocked", (PEER, "syscall", "ioctl"))):
             with self.subTest(call=call, waker=waker):
                 self.setUp()
@@ -197,6 +199,8 @@ class Explain(support.TestCase):
         self.assertEqual(self.explained("--op", 701)["subject"]["dur"], 900)
         self.assertEqual(self.explained("--time", "0,11.6us")["subject"]["dur"], 1600)
         self.assertIn("no such", support.run("explain", self.path, "--op", 9999, status=1).stderr)
+        self.assertIn("fewer than 3", support.run("explain", self.path, "--name", "read", "--rank",
+                                                  3, status=1).stderr)
         self.timeline.add("marks", ts=11402, dur=0, tid=SERVER, name="trigger: read>400ns",
                           type="instant", value=502)
         self.assertEqual(self.explained()["subject"]["op"], 700)
