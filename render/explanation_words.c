@@ -296,6 +296,8 @@ static void add_unknowns(struct wording *wording, const struct explanation *e)
 		wording,
 		e->evidence == FUNCTIONS_UNKNOWN && e->culprit && e->culprit->cause <= CAUSE_KERNEL,
 		"Which functions ran: that takes a trace unit, or 'hwtrace record --sample HZ'.");
+	add_unknown(wording, e->in_missing_code > e->subject.dur / 100,
+		    "Which functions ran in code that is missing: give --symfs or --vmlinux.");
 }
 
 struct wording wording_of(const struct explanation *e)

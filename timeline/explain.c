@@ -267,8 +267,14 @@ static int count_calls(struct comparison *c, const struct selection *selection,
 	struct function_stats stats = { 0 };
 	int result = function_stats_of(&stats, c->explanation->timeline, calls, selection, err);
 
-	VEC_EACH(row, stats.rows)
-		count_function(c, row->name, row->self, row->count);
+	VEC_EACH(row, stats.rows) {
+		int64_t *missing = &c->explanation->in_missing_code;
+
+		if (!row->hole)
+			count_function(c, row->name, row->self, row->count);
+		else if (!c->typical)
+			*missing = time_clamp(*missing + row->self);
+	}
 	function_stats_free(&stats);
 	return result;
 }

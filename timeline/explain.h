@@ -41,6 +41,7 @@ struct explanation {
 	VEC(struct chain_link) chain;
 	enum function_evidence evidence;
 	VEC(struct function_change) functions; /* The largest gain first. */
+	int64_t in_missing_code; /* The subject's time in holes, which name no function. */
 };
 
 /*

@@ -173,6 +173,14 @@ class Explain(support.TestCase):
         self.assertEqual((answer["cause"], [row["name"] for row in answer["functions"]]),
                          ("code", ["rehash"]))
 
+    def test_missing_code_is_no_function(self):
+        self.request(lambda: self.timeline.span(0, STALL, SERVER, "user"))
+        self.timeline.add("calls", cpu=0, ts=10900, dur=STALL, self=STALL, tid=SERVER, depth=0,
+                          name="[missing libz.so]", hole=True)
+        answer = self.explained()
+        self.assertEqual(answer["functions"], [])
+        self.assertIn("code that is missing", answer["unknowns"][0])
+
     def test_a_request_is_followed_from_thread_to_thread(self):
         handed_over = self.timeline.span(0, 400, SERVER, "user")
         taken = self.timeline.span(1, handed_over + STALL, PEER, "syscall", "fsync", op=500)
