@@ -172,6 +172,9 @@ static int check_settings(const struct settings *settings, struct error *err)
 		return error_usage(err, "choose one of -a, -C and -p");
 	if (!targets && !options->command)
 		return error_usage(err, "say what to trace: a command, -p PID, -C CPUS or -a");
+	if (!strcmp(options->output, "-"))
+		return error_usage(err,
+				   "a recording is a directory, and cannot go to standard output");
 	if (options->ring_size && options->buffer_size)
 		return error_usage(err, "a ring is its own buffer; set its size with --ring alone");
 	if (options->dumps && !options->ring_size)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,10 +10,24 @@
 #include "base/units.h"
 #include "collect/core.h"
 
+/* The file appears only once tracing is live, and a script would wait for it in vain. */
+static int check_creatable(const char *path, struct error *err)
+{
+	char *copy = xstrdup(path);
+	int result = access(dirname(copy), W_OK | X_OK)
+			     ? error_set(err, errno, "cannot write %s: %m", path)
+			     : 0;
+
+	free(copy);
+	return result;
+}
+
 int announce_prepare(const struct record_options *options, int *ready_fd, struct error *err)
 {
-	if (!options->ready || access(options->ready, F_OK))
+	if (!options->ready)
 		return 0;
+	if (access(options->ready, F_OK))
+		return check_creatable(options->ready, err);
 	*ready_fd = open(options->ready, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
 	return *ready_fd < 0 ? error_set(err, errno, "cannot write %s: %m", options->ready) : 0;
 }

@@ -36,6 +36,8 @@ static int open_samples(struct session *session, void **state, struct error *err
 			  .sample_regs_user = arch->native->sample_registers,
 			  .sample_stack_user = (uint32_t)((stack_size + 7) & ~7u),
 			  .exclude_callchain_user = 1,
+			  /* Recent kernels want the right to trace them even for an empty chain. */
+			  .exclude_callchain_kernel = session->scope == SCOPE_USER,
 			  .exclude_idle = 1,
 			  .exclude_hv = 1,
 			  .exclude_kernel = session->scope == SCOPE_USER },

@@ -13,6 +13,7 @@ endif
 
 ifeq ($(BPF),yes)
 PACKAGES += libbpf
+EXCLUDED_SOURCES += collect/no_bpf/source_bpf.c
 GENERATED_HEADERS += $(BPF_OBJECT).inc
 else
 EXCLUDED_SOURCES += $(wildcard collect/bpf/*.c)

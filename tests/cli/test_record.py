@@ -184,11 +184,13 @@ class Commands(RecordCase):
             self.skipTest("kernel.perf_event_paranoid is not 2")
         self.folder.chmod(0o777)
         program = shutil.copy(support.HWTRACE, self.folder)
-        done = subprocess.run([program, "record", *FULL, "-o", self.out, WORKLOAD, "fault=300"],
+        done = subprocess.run([program, "record", *FULL, "--sample", "1000", "-o", self.out,
+                               WORKLOAD, "fault=300", "spin=50"],
                               user=NOBODY, capture_output=True, text=True, check=True)
         self.assertRegex(done.stderr, "system calls and interrupts are missing.*sudo hwtrace")
         self.assertEqual((info(self.out)["scope"], info(self.out)["wakers"]), ("user", "unknown"))
         self.assertGreaterEqual(counts(support.decode(self.out))["page_fault"], 300)
+        self.assertIn("cpu-clock", perf_script(self.out, "-f", "-G"))
 
     def test_a_program_that_gains_privileges_is_explained(self):
         need_root()
@@ -476,6 +478,7 @@ class Messages(support.TestCase):
                 (["-d", "5", "true"], "--duration"),
                 (["-d", "0", "true"], "more than 0"),
                 (["-p", "0"], "--pid"),
+                (["-o", "-", "true"], "is a directory"),
                 (["--ring", "100G", "true"], "at most 1"),
                 (["--ring", "1M", "--buffer-size", "1M", "true"], "--ring alone"),
                 (["--dumps", "2", "true"], "needs --ring"),
@@ -489,6 +492,7 @@ class Messages(support.TestCase):
                 (["-C", "8191"], "there is no CPU 8191; choose among 0"),
                 (["-p", str(2**31 - 1)], "there is no process"),
                 (["-o", "/no/such/place", "true"], "cannot write /no/such/place"),
+                (["--ready", "/no/such/file", "true"], "cannot write /no/such/file"),
                 (["--source", "etm" if os.uname().machine == "x86_64" else "pt", "true"],
                  "which is for other CPUs")):
             with self.subTest(args):
