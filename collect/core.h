@@ -29,6 +29,7 @@ struct session_core {
 	int64_t wake_at;       /* When a trace unit needs attention, on CLOCK_MONOTONIC; or 0. */
 	int64_t drain_time;    /* How long it was stopped to empty that sink. */
 	char *trigger;	       /* Why a dump is due; or NULL. */
+	uint64_t live_since;   /* On the recording's clock, if that can be read. */
 	VEC(struct pause) pauses;
 
 	const struct trace_recorder *unit; /* The source, if that is a trace unit. */

@@ -105,12 +105,20 @@ static struct extent dump_ring(struct session *session, struct recording *record
 		dump_record(session, recording, ring, &record, &extent);
 	}
 	VEC_FREE(list.positions);
-	/* A loss is reported only with a later record. A trace unit's own trace shows its pauses.
-	 */
-	if (extent.newest && !ring->of_strangers && !session->core->unit)
+	/* A loss is reported only with a later record, so a ring that has had none may hide one. */
+	if (extent.newest && !ring->of_strangers)
 		add_pauses(session, recording, ring->cpu,
 			   (struct loss){ extent.newest, UINT64_MAX, 1 });
 	return extent;
+}
+
+/* A unit's trace may reach back further than its switches, and nothing says whose that part is. */
+static void add_overwritten(struct session *session, struct recording *recording, int cpu,
+			    uint64_t until)
+{
+	contents_add_loss(
+		session, recording, cpu,
+		(struct loss){ .since = MAX(session->core->live_since, 1), .until = until });
 }
 
 int dump_write(struct session *session, struct recording *recording, struct error *err)
@@ -130,6 +138,8 @@ int dump_write(struct session *session, struct recording *recording, struct erro
 		lacks_wakeups |= extent.lacks_wakeups;
 		if (extent.wrapped)
 			*since = MAX(*since, extent.oldest);
+		if (extent.wrapped && !ring->of_strangers && session->core->unit)
+			add_overwritten(session, recording, ring->cpu, extent.oldest);
 		if (extent.oldest && !ring->of_strangers)
 			first = MIN(first, extent.oldest);
 	}

@@ -124,6 +124,7 @@ static int go_live(struct run *run, struct error *err)
 
 	session_print_notes(session);
 	run->started = clock_ns(CLOCK_MONOTONIC);
+	session->core->live_since = session_now(session);
 	enable_stage(session, STAGE_RECORDS);
 	enable_stage(session, STAGE_TRACE);
 	if (command && target_release(&session->target, command[0], err))

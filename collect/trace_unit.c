@@ -154,9 +154,13 @@ static int open_unit(struct session *session, void **state, struct error *err)
 	session->scope = unit->setup.scope;
 	session->has_ptwrite = unit->setup.has_ptwrite;
 	session->aux_size = session_buffer_size(session);
-	/* In a ring, the switches must reach back at least as far as the trace. */
-	session->data_size =
-		MAX(session->aux_size / (options->ring_size ? 2 : 8), LEAST_RECORDS_SIZE);
+	/* In a ring, trace is of use only as far back as the switches reach. Edges take few bytes.
+	 */
+	if (options->ring_size)
+		session->data_size = session->aux_size / (session->scope == SCOPE_EDGES ? 1 : 2);
+	else
+		session->data_size = session->aux_size / 8;
+	session->data_size = MAX(session->data_size, LEAST_RECORDS_SIZE);
 	return 0;
 }
 

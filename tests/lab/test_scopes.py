@@ -72,6 +72,12 @@ class Scopes:
         result = truth.check(second, self.job["dumps"].truth, lossy=True)
         self.assertEqual(result.count("syscall", "uname"), 10)
 
+    @in_guest("capture switches hwtrace record -a --scope edges --ring 256K -- taskset 1 paces 200")
+    def test_trace_from_before_a_rings_oldest_switch_is_given_to_no_wrong_thread(self):
+        self.assertIn("complete_since", (self.job["switches"].recording / "info").read_text())
+        _, result = self.assert_true_to_life("switches", scope="edges", lossy=True)
+        self.assertGreater(result.count("syscall", "read"), 100)
+
     def pause_in(self, name):
         """The second dump, and the start and end of its one long gap."""
         timeline = support.decode(self.job[name].folder / "hwtrace.data.2")
