@@ -485,9 +485,9 @@ void etm_follow_stop(struct etm_follower *follower, uint64_t time, bool task_lef
 
 void etm_follow_loss(struct etm_follower *follower, const char *cause, uint64_t time)
 {
-	emit_at_break(follower, (struct edge){ .type = EDGE_LOST,
-					       .name = name_of(follower, cause),
-					       .cookie = time });
+	struct edge loss = { .type = EDGE_LOST, .name = name_of(follower, cause), .cookie = time };
+
+	etm_dater_add_loss(&follower->dater, loss, follower->place);
 	set_mode(follower, ETM_MODE_GAP);
 	lose_track(follower);
 	follower->shown_thread = INT32_MIN; /* Held edges may have been taken back. */

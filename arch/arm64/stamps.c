@@ -88,6 +88,17 @@ void etm_dater_add_at_break(struct etm_dater *dater, struct edge edge, struct et
 		date_all(dater);
 }
 
+void etm_dater_add_loss(struct etm_dater *dater, struct edge edge, struct etm_place place)
+{
+	if (dater->has_time && !dater->anchored) {
+		while (dater->held.count > dater->first_undated &&
+		       VEC_LAST(dater->held).place.offset + ETM_NEAR >= place.offset)
+			dater->held.count--;
+		date_all(dater);
+	}
+	etm_dater_add_at_break(dater, edge, place);
+}
+
 void etm_dater_retract(struct etm_dater *dater, uint64_t offset, int64_t ticks)
 {
 	while (dater->held.count && (VEC_LAST(dater->held).place.offset >= offset ||

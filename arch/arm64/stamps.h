@@ -44,6 +44,12 @@ void etm_dater_sever(struct etm_dater *dater);
 /* Severs, and adds an edge at the last timestamp. */
 void etm_dater_add_at_break(struct etm_dater *dater, struct edge edge, struct etm_place place);
 
+/*
+ * The same for a loss, whose end is too late for any edge that waits. Those just before it are
+ * dropped, since it may have taken their timestamp.
+ */
+void etm_dater_add_loss(struct etm_dater *dater, struct edge edge, struct etm_place place);
+
 /* Takes back the held edges from `offset` on, and those that are dated after `ticks`. */
 void etm_dater_retract(struct etm_dater *dater, uint64_t offset, int64_t ticks);
 

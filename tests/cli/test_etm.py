@@ -290,6 +290,15 @@ class Loss(EtmCase):
                 lambda *_: cs.BARRIER), self.around(lambda _, unit: unit.atoms("EN" * 9) and None):
             self.assertEqual(spans, ["cpu0 130..200 -1 lost sink wrapped"])
 
+    def test_a_loss_that_takes_the_timestamp_after_a_trace_on_starts_at_the_one_before(self):
+        unit = Unit().start(100, 7).exception(CALL, USER + 8).stamp(110)
+        unit.put(4).address(USER + 8, 0, 7)
+        recording = Recording(unit, flags=perfdata.EXCLUDE_KERNEL).drain(900, flags=cs.COLLISION)
+        unit.start(1000, 7).stamp(1010)
+        self.assertEqual(self.spans(recording.drain(1020)), [
+            "cpu0 100..110 7 user", "cpu0 110..1000 -1 lost sink wrapped",
+            "cpu0 1000..1020 7 user"])
+
     def test_missing_bytes_are_lost(self):
         def leave_out(recording, unit):
             unit.start(150, 7).syscall(160, 170)
