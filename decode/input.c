@@ -65,6 +65,7 @@ static const struct {
 	{ "\x17\x08\x44tracing",
 	  "trace-cmd's own format; give hwtrace what 'trace-cmd report -t' prints" },
 	{ "\x02\x82\x02\x82\x02\x82\x02\x82", "bare Intel PT packets; add --raw pt" },
+	{ "[snapshot]", "only a part of an Arm snapshot; name its folder" },
 	{ "PERFFILE", "from a perf older than Linux 3.4; record it with a newer one" },
 };
 
