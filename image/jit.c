@@ -63,10 +63,12 @@ void perf_map_read(struct bytes text, struct symbols *symbols)
 	if (bytes_start_with(text, "\xef\xbb\xbf"))
 		text = bytes_slice(text, 3, text.size);
 	while (text.size) {
-		const uint8_t *end = memchr(text.data, '\n', text.size);
-		struct bytes line = { text.data, end ? (size_t)(end - text.data) : text.size };
+		struct bytes line = { text.data, 0 };
 		struct symbol symbol = { 0 };
 
+		while (line.size < text.size && text.data[line.size] != '\n' &&
+		       text.data[line.size] != '\r')
+			line.size++;
 		if (parse_map_line(line, &symbol))
 			VEC_PUSH(symbols->all, symbol);
 		text = bytes_slice(text, line.size + 1, text.size);

@@ -151,6 +151,21 @@ class OtherTools(support.TestCase):
         stack, = folded(self.folder / "perf.data", env={"PERF_BUILDID_DIR": str(self.folder)})
         self.assertTrue(stack.endswith(";handler"), stack)
 
+    def test_a_perf_map_with_any_line_ends(self):
+        made = perfdata.Recording()
+        event = made.event(SOFTWARE, CPU_CLOCK, perfdata.SAMPLE_IP | CALLCHAIN)
+        made.comm(0, 0, TID, b"app")
+        add_mapping(made, 0x7000, 0x1000, "//anon")
+        made.sample(event, 1000, 0, TID, ip=0x7104, rest=chain(CONTEXT_USER, 0x7104, 0x7008),
+                    misc=perfdata.MISC_USER)
+        (self.folder / "perf.data").write_bytes(made.as_file())
+        (self.folder / "tmp").mkdir()
+        for end in b"\n", b"\r\n", b"\r":
+            (self.folder / f"tmp/perf-{TID}.map").write_bytes(
+                b"7000 100 a stub" + end + b"0x7100 0x10 inner(long)" + end)
+            self.assertEqual(list(folded(self.folder / "perf.data", "--symfs", self.folder)),
+                             [f"app-{TID};a stub;inner(long)"])
+
     def test_a_pixels_samples(self):
         recording = support.capture("other/pixel2-arm64-stacks.perf.data")
         self.assertEqual(len(json.loads(support.run("decode", recording).stdout)["samples"]), 8)
