@@ -4,9 +4,6 @@
 /* More runs than this without a packet are an endless loop, as only wrong code can give. */
 enum { MOST_UNGUIDED_RUNS = 64, MOST_EVENTS = 1 << 22 };
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-#define OUT_OF_LINE __attribute__((noinline))
-
 /* ---- Events and time ---- */
 
 static inline void make_room(struct flow *flow)

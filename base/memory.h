@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

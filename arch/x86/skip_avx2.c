@@ -2,6 +2,8 @@
 
 #include <immintrin.h>
 
+#include "base/memory.h"
+
 #define VECTOR_CODE __attribute__((target("avx2")))
 #define BYTES(value) _mm256_set1_epi8((char)(value))
 #define BOTH_LANES(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
@@ -102,7 +104,7 @@ VECTOR_CODE static inline __m256i find_rare(const struct window *window)
 	return _mm256_or_si256(_mm256_xor_si256(is_known, window->with_payload), cyc_4);
 }
 
-VECTOR_CODE static inline void add_half(struct ipt_stripe *restrict stripe, const uint8_t *at,
+VECTOR_CODE static ALWAYS_INLINE void add_half(struct ipt_stripe *restrict stripe, const uint8_t *at,
 					__m128i *entry, unsigned shift)
 {
 	struct window window = read_window(at, entry);
