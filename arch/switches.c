@@ -226,6 +226,7 @@ struct merge {
 	unsigned inside;   /* Operations that began between the two records of the next change. */
 	uint64_t inside_cookie; /* Theirs. */
 	bool blind;		/* Inside the next loss. */
+	int64_t following_ts;	/* Of the edge after the one in hand. */
 };
 
 static const struct change *next_change(const struct merge *merge)
@@ -277,15 +278,29 @@ static void begin_track(struct merge *merge, int64_t ts)
 		merge->next_loss++;
 }
 
-static bool leaves_at_pause(const struct merge *merge, const struct edge *edge)
+/* Whether the next change is that a task leaves, at about `ts`, and nobody has come by then. */
+static bool leaves_around(const struct merge *merge, int64_t ts)
 {
 	const struct change *change = next_change(merge);
-	const struct history *history = merge->history;
 
-	if (edge->type != EDGE_PAUSE || !change || change->tid != TID_NONE ||
-	    llabs(edge->ts - change->latest) > RECORD_SLACK_NS)
-		return false;
-	return change == &VEC_LAST(history->changes) || change[1].earliest > edge->ts;
+	return change && change->tid == TID_NONE && llabs(ts - change->latest) <= RECORD_SLACK_NS &&
+	       (change == &VEC_LAST(merge->history->changes) || change[1].earliest > ts);
+}
+
+/* A task is traced for a while after the record of its leaving, and an NMI may strike there. */
+static bool interrupts_leaving(const struct merge *merge, const struct edge *edge)
+{
+	bool nests = edge->type == EDGE_ENTER && !(edge->flags & EDGE_FROM_USER) &&
+		     !is_gap(&merge->state);
+
+	return (merge->inside || nests) && leaves_around(merge, edge->ts);
+}
+
+/* The driver's own interrupt pauses the trace too, but the task runs on after that. */
+static bool leaves_at_pause(const struct merge *merge, const struct edge *edge)
+{
+	return edge->type == EDGE_PAUSE && !merge->inside && leaves_around(merge, edge->ts) &&
+	       merge->following_ts >= next_change(merge)->latest;
 }
 
 /* Whether a change that is dated after the gap that ends at `ts` really lies inside it. */
@@ -308,7 +323,7 @@ static void put_changes_before(struct merge *merge, const struct edge *edge, int
 		/* An NMI in the middle of a switch must end on the thread on which it began. */
 		if (merge->inside && edge->ts <= change->latest)
 			return;
-		if (leaves_at_pause(merge, edge))
+		if (leaves_at_pause(merge, edge) || interrupts_leaving(merge, edge))
 			return;
 		put_change(merge, MIN(change->ts, edge->ts));
 	}
@@ -389,6 +404,7 @@ static void merge_edge(struct merge *merge, struct edge *edge, const struct edge
 {
 	int64_t limit = edge->ts;
 
+	merge->following_ts = following && following->type != EDGE_TICK ? following->ts : MAX_TIME;
 	/*
 	 * No switch happens in user mode. One that seems to shows that a coarse clock has dated
 	 * the return too early.

@@ -301,6 +301,24 @@ class Switches(PacketTest):
         self.assertEqual([(piece["cpu"], piece["tid"], piece["dur"]) for piece in op["pieces"]],
                          [(0, 7, 90), (1, 7, 100)])
 
+    def test_the_drivers_pause_just_before_a_task_leaves_is_no_switch(self):
+        made = pt.recording()
+        made.sideband(perfdata.SWITCH, b"", T + 9000, 0, 7, misc=perfdata.MISC_OUT)
+        made.auxtrace(psb_plus(T, KERNEL) + address(FUP, KERNEL) + after(10, PGD)
+                      + after(1500, PGE, KERNEL) + after(10, TIP, USER) + after(10, TIP, SYSCALL)
+                      + address(FUP, KERNEL) + after(8000, PGD), 0, tid=7)
+        self.assertEqual([op["tid"] for op in support.operations(self.decode(made))], [7])
+
+    def test_an_nmi_just_after_the_record_of_leaving_is_still_the_tasks(self):
+        made = pt.recording()
+        made.sideband(perfdata.SWITCH, b"", T + 100, 0, 7, misc=perfdata.MISC_OUT)
+        made.auxtrace(psb_plus(T, KERNEL) + address(FUP, KERNEL + 8) + after(500, TIP, IRQ)
+                      + address(FUP, IRQ) + after(10, PGD) + after(1500, PGE, IRQ)
+                      + after(10, TIP, KERNEL + 8) + address(FUP, KERNEL) + after(900, PGD),
+                      0, tid=7)
+        [op] = support.operations(self.decode(made))
+        self.assertEqual((op["tid"], op["end"] - op["ts"], "cut" in op), (7, 1520, False))
+
     def test_lost_records_hide_who_ran(self):
         made = pt.recording()
         made.switch(T + 100, T + 200, 0, 7, 8)
