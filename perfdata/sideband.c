@@ -6,7 +6,7 @@
 
 /* Newer than some of the headers that hwtrace is built with. */
 enum { RECORD_AUX_OUTPUT_HW_ID = 21, MISC_MMAP_BUILD_ID = 1 << 14, MISC_FILTERED = 1 << 15 };
-enum { BUILD_ID_MAX_SIZE = 20 };
+enum { BUILD_ID_MAX_SIZE = 20, SIMPLEPERF_PROT_JIT = 0x4000 };
 
 struct gathering {
 	struct sideband *sideband;
@@ -71,7 +71,8 @@ static void read_mapping(struct sideband *sideband, const struct perf_record *re
 
 		take_u32(&body);
 		/* perf leaves the protection out of the kernel's maps. */
-		mapping.executable &= !protection || protection & PROT_EXEC;
+		mapping.executable &= !protection || protection & (PROT_EXEC | SIMPLEPERF_PROT_JIT);
+		mapping.jit = protection & SIMPLEPERF_PROT_JIT;
 		if (record->misc & MISC_MMAP_BUILD_ID && identity.size)
 			mapping.build_id =
 				bytes_slice(identity, 4, MIN(identity.data[0], BUILD_ID_MAX_SIZE));

@@ -22,6 +22,7 @@ struct perf_mapping {
 	uint64_t start, size, file_offset;
 	int32_t pid, tid;
 	bool kernel, executable;
+	bool jit; /* simpleperf's, for one of ART's functions. Its file has symbols by address. */
 	struct bytes path, build_id; /* The second is empty unless the record has one. */
 };
 

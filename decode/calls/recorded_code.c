@@ -64,15 +64,17 @@ static bool is_compat_vdso(const struct input *input, const struct perf_mapping 
 
 static void add_mapping(struct reading *reading, const struct perf_mapping *mapping)
 {
-	if (mapping->kernel || !mapping->executable)
+	const struct recorded_file *file = recorded_file_at(&reading->files, mapping->path);
+
+	if (mapping->kernel || !(mapping->executable || (file && file->is_dex)))
 		return;
 
-	const struct recorded_file *file = recorded_file_at(&reading->files, mapping->path);
 	struct code_mapping mapped = { .ts = time_of_record(mapping->time),
 				       .pid = mapping->pid,
 				       .start = mapping->start,
 				       .size = mapping->size,
-				       .file_offset = mapping->file_offset,
+				       .file_offset =
+					       mapping->jit ? mapping->start : mapping->file_offset,
 				       .path = mapping->path,
 				       .build_id = build_id_from(mapping->build_id) };
 

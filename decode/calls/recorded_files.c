@@ -4,7 +4,8 @@
 
 #include "base/names.h"
 
-enum { FEATURE_BPF_PROG_INFO = 25, MISC_BUILD_ID_SIZE = 1 << 15, SIMPLEPERF_ELF_FILE = 2 };
+enum { FEATURE_BPF_PROG_INFO = 25, MISC_BUILD_ID_SIZE = 1 << 15 };
+enum { SIMPLEPERF_ELF_FILE = 2, SIMPLEPERF_DEX_FILE };
 
 static struct recorded_file *file_named(struct recorded_files *files, struct bytes path)
 {
@@ -66,6 +67,7 @@ static void read_plain_file(struct recorded_files *files, struct cursor fields)
 	struct recorded_file *file = file_named(files, take_string(&fields));
 	uint32_t type = take_u32(&fields);
 
+	file->is_dex = type == SIMPLEPERF_DEX_FILE;
 	file->first_address = take_u64(&fields);
 	for (uint32_t left = take_u32(&fields); left && !fields.overrun; left--) {
 		uint64_t address = take_u64(&fields), size = take_u32(&fields);
@@ -117,12 +119,14 @@ static struct field field_of(struct bytes message, unsigned id)
 
 static void read_protobuf_file(struct recorded_files *files, struct cursor fields)
 {
-	enum { PATH = 1, MIN_VADDR = 3, SYMBOL = 4, ELF_FILE = 6 };
+	enum { PATH = 1, TYPE, MIN_VADDR, SYMBOL, ELF_FILE = 6 };
 	enum { SYMBOL_ADDRESS = 1, SYMBOL_SIZE, SYMBOL_NAME, OFFSET_OF_MIN_VADDR = 1 };
 	struct recorded_file *file = file_named(files, field_of(fields.rest, PATH).bytes);
 
 	for (struct field field; take_field(&fields, &field);) {
-		if (field.id == MIN_VADDR)
+		if (field.id == TYPE)
+			file->is_dex = field.number == SIMPLEPERF_DEX_FILE;
+		else if (field.id == MIN_VADDR)
 			file->first_address = field.number;
 		else if (field.id == ELF_FILE)
 			file->first_offset = field_of(field.bytes, OFFSET_OF_MIN_VADDR).number;
@@ -216,7 +220,7 @@ void recorded_file_add_symbols(const struct recorded_file *file, const struct pe
 	uint64_t shift = 0;
 
 	/* Old simpleperf takes the mapping to start at the lowest address. */
-	if (mapping)
+	if (mapping && !mapping->jit && !file->is_dex)
 		shift = (file->first_offset != UINT64_MAX ? file->first_offset
 							  : mapping->file_offset) -
 			file->first_address;

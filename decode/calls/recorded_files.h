@@ -10,6 +10,7 @@ struct recorded_file {
 	VEC(struct symbol) symbols;
 	/* The lowest address of code, and its place in the file; UINT64_MAX if that is unknown. */
 	uint64_t first_address, first_offset;
+	bool is_dex; /* Bytecode: it is mapped as data, and its symbols are offsets already. */
 };
 
 /* All zeros is empty. Bytes are borrowed from the perf.data. */

@@ -37,9 +37,9 @@ def folded(*args, **options):
     return {stack: int(weight) for stack, _, weight in (line.rpartition(" ") for line in lines)}
 
 
-def add_mapping(made, start, size, path):
-    made.sideband(perfdata.MMAP2, struct.pack("<iiQQQ24xII", TID, TID, start, size, 0, 5, 2)
-                  + path.encode() + b"\0", 1, 0, TID, misc=perfdata.MISC_USER)
+def add_mapping(made, start, size, path, offset=0, protection=5):
+    body = struct.pack("<iiQQQ24xII", TID, TID, start, size, offset, protection, 2)
+    made.sideband(perfdata.MMAP2, body + path.encode() + b"\0", 1, 0, TID, misc=perfdata.MISC_USER)
 
 
 def chain(*addresses):
@@ -135,6 +135,23 @@ class OtherTools(support.TestCase):
             for call in 0x50, 0x40:  # Past the caller's end; and as an interpreter gives it.
                 self.assertEqual(self.simpleperf_stack(feature, entry, call),
                                  [f"app-{TID};caller;callee"])
+
+    def test_simpleperfs_java_frames(self):
+        def symbols(path, kind, address, name):
+            entry = path + b"\0" + struct.pack("<IQIQI", kind, 0, 1, address, 16) + name + b"\0"
+            return struct.pack("<I", len(entry)) + entry
+        made = perfdata.Recording("aarch64")
+        event = made.event(SOFTWARE, CPU_CLOCK, perfdata.SAMPLE_IP | CALLCHAIN)
+        made.features[128] = (symbols(b"/base.vdex", 3, 0x2040, b"interpreted")
+                              + symbols(b"jit_app_cache:8-99", 2, 0x9000, b"compiled"))
+        made.comm(0, 0, TID, b"app")
+        add_mapping(made, 0x5000, 0x1000, "/base.vdex", offset=0x2000, protection=1)
+        add_mapping(made, 0x9000, 16, "jit_app_cache:8-99", offset=8, protection=0x4000)
+        made.sample(event, 1000, 0, TID, ip=0x9004, rest=chain(CONTEXT_USER, 0x9004, 0x5040),
+                    misc=perfdata.MISC_USER)
+        (self.folder / "perf.data").write_bytes(made.as_file())
+        self.assertEqual(list(folded(self.folder / "perf.data")),
+                         [f"app-{TID};interpreted;compiled"])
 
     def test_perfs_cached_kallsyms_is_from_another_boot(self):
         made = perfdata.Recording()
