@@ -26,9 +26,13 @@ static void add_raw_files(struct ipt_trace *trace)
 
 static void add_buffer(struct ipt_trace *trace, const struct aux_stream *buffer, bool snapshots)
 {
+	const struct sideband *sideband = trace->input->sideband;
 	struct ipt_stream stream;
 
 	ipt_stream_assemble(&stream, buffer, snapshots);
+	/* Unlike a task, a CPU is wanted until the recording ended. */
+	if (stream.lost_until && !sideband->follows_tasks)
+		stream.lost_until = MAX(stream.lost_until, sideband->last_time);
 	keep_stream(trace, stream);
 }
 

@@ -162,8 +162,8 @@ void ipt_close_track(struct ipt_scanner *scanner)
 	}
 	if (scanner->clock.set || !scanner->settings->tsc)
 		tick.ts = ipt_now(scanner);
-	if (scanner->settings->on_perf_clock)
-		tick.ts = MAX(tick.ts, (int64_t)MIN(piece->stream->lost_until, (uint64_t)MAX_TIME));
+	else if (scanner->settings->on_perf_clock)
+		tick.ts = (int64_t)MIN(piece->stream->lost_until, (uint64_t)MAX_TIME);
 	if (piece->edges.bytes.count || piece->begin)
 		push(scanner, &tick);
 }

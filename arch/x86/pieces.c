@@ -276,6 +276,15 @@ static bool records_switches(const struct perf_file *file)
 	return false;
 }
 
+static bool has_forks(const struct sideband *sideband)
+{
+	VEC_EACH(task, sideband->tasks) {
+		if (task->type == PERF_RECORD_FORK && task->time)
+			return true;
+	}
+	return false;
+}
+
 static void add_switches(const struct pass *pass, struct edges *edges, struct timeline *timeline)
 {
 	const struct trace_input *input = pass->trace->input;
@@ -284,8 +293,15 @@ static void add_switches(const struct pass *pass, struct edges *edges, struct ti
 	edges->follows_tasks = input->sideband->follows_tasks;
 	if (!pass->trace->settings.on_perf_clock)
 		return;
-	if (edges->follows_tasks || input->sideband->switches.count ||
-	    records_switches(input->file))
+
+	bool has_switches = input->sideband->switches.count || records_switches(input->file);
+
+	if (edges->follows_tasks && !has_switches && has_forks(input->sideband) &&
+	    edges->tracks.count && edges->tracks.items[0]->cpu != CPU_UNKNOWN)
+		timeline_note(timeline,
+			      "The recording has no context switches, so threads that share a "
+			      "CPU may be mixed up; record with --switch-events.");
+	if (edges->follows_tasks || has_switches)
 		switches_merge_finding(edges, input->sideband, timeline->names, input->jobs,
 				       (struct switch_finder){ ipt_find_switch, &search });
 	else if (edges->tracks.count)

@@ -323,6 +323,11 @@ static void skip_packets(struct ipt_scanner *scanner, uint64_t position)
 		ipt_parse(skip.last_tnt, &scanner->last_tnt);
 }
 
+static bool pads_follow(const struct ipt_reader *reader)
+{
+	return reader->end - reader->at >= 8 && !load_u64(reader->at);
+}
+
 /* Reads from a PSB until the scan is finished, or the packets end or are damaged. */
 static enum ipt_read_status scan_run(struct ipt_scanner *scanner)
 {
@@ -338,6 +343,9 @@ static enum ipt_read_status scan_run(struct ipt_scanner *scanner)
 
 		if (status != IPT_READ_OK)
 			return status;
+		if (packet.type == IPT_PAD && pads_follow(&scanner->reader) &&
+		    !ipt_pass_padding(&scanner->reader))
+			return IPT_READ_BAD;
 
 		bool was_inside = position < end;
 

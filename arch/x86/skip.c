@@ -79,7 +79,8 @@ static const uint8_t *pass_stripes(const struct ipt_skip *skip, struct progress 
 	struct ipt_stripe stripes[BATCH];
 	unsigned first = 0;
 
-	while (end - at >= IPT_SKIP_MARGIN) {
+	/* A long run of PADs may be damage. */
+	while (end - at >= IPT_SKIP_MARGIN && (load_u64(at + 8) || load_u64(at + 16))) {
 		size_t room = (size_t)(end - at - IPT_SKIP_MARGIN) / IPT_STRIPE_SIZE + 1;
 		size_t count =
 			skip->vectors->mark(stripes, MIN(room, BATCH), at, &first, skip->in_kernel);

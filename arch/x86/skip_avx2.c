@@ -104,8 +104,8 @@ VECTOR_CODE static inline __m256i find_rare(const struct window *window)
 	return _mm256_or_si256(_mm256_xor_si256(is_known, window->with_payload), cyc_4);
 }
 
-VECTOR_CODE static ALWAYS_INLINE void add_half(struct ipt_stripe *restrict stripe, const uint8_t *at,
-					__m128i *entry, unsigned shift)
+VECTOR_CODE static ALWAYS_INLINE void add_half(struct ipt_stripe *restrict stripe,
+					       const uint8_t *at, __m128i *entry, unsigned shift)
 {
 	struct window window = read_window(at, entry);
 	uint32_t starts = bits_of(window.starts);

@@ -217,6 +217,26 @@ bool ipt_sync(struct ipt_reader *reader)
 	}
 }
 
+bool ipt_pass_padding(struct ipt_reader *reader)
+{
+	/* The driver pads up to 512 bytes. ipt_skip may pass over the first KiB of a run unseen. */
+	enum { WIPED_SIZE = 2048 };
+	const uint8_t *first = reader->at, *after = reader->at;
+
+	while (after < reader->end && !*after)
+		after++;
+	while (after - first < WIPED_SIZE && first > reader->chunk->bytes.data && !first[-1])
+		first--;
+
+	struct bytes next = bytes_slice((struct bytes){ after, (size_t)(reader->end - after) }, 0,
+					IPT_PSB_SIZE);
+
+	if (after - first >= WIPED_SIZE && next.size == IPT_PSB_SIZE && !ipt_find_psb(next))
+		return false;
+	ipt_copy(reader, NULL, (size_t)(after - reader->at));
+	return true;
+}
+
 /* Inside a PEBS record, some bytes that would be a TNT begin an item. */
 static unsigned parse_at(struct ipt_reader *reader, struct bytes window, const uint8_t *at,
 			 struct ipt_packet *packet)

@@ -25,8 +25,9 @@ struct ipt_stream {
 	int32_t cpu, tid;
 	VEC(struct ipt_chunk) chunks;
 	uint64_t size;
-	bool from_start;     /* It begins where the driver enabled the unit. */
-	uint64_t lost_until; /* When the buffer was last reported full, on perf's clock; or 0. */
+	bool from_start; /* It begins where the driver enabled the unit. */
+	/* If it ends with the buffer full: how far that loss reaches, on perf's clock. */
+	uint64_t lost_until;
 };
 
 void ipt_stream_append(struct ipt_stream *stream, struct bytes bytes, uint64_t reference);
@@ -62,6 +63,12 @@ size_t ipt_copy(struct ipt_reader *reader, uint8_t *to, size_t size);
 
 /* Moves to the next PSB, across any break. Returns false, at the stream's end, if there is none. */
 bool ipt_sync(struct ipt_reader *reader);
+
+/*
+ * Moves over the PADs that follow one just read. Returns false, and stays, if they are far more
+ * than a unit or its driver writes between packets: a page of the file has been wiped.
+ */
+bool ipt_pass_padding(struct ipt_reader *reader);
 
 enum ipt_read_status ipt_read_slowly(struct ipt_reader *reader, struct ipt_packet *packet);
 

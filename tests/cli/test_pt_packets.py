@@ -210,6 +210,15 @@ class Damage(PacketTest):
                              [("user", 10), ("syscall", 20), ("user", 970), ("lost", 4000),
                               ("user", 10), ("syscall", 20), ("user", 0)], garbage)
 
+    def test_a_wiped_page_is_damage_and_the_drivers_padding_is_not(self):
+        late = psb_plus(T + 5000, USER) + syscall()
+        for lead in range(1, 1200, 170):
+            start = psb_plus(T, USER) + pt.tnt([1]) * lead
+            for zeros, rest, gaps in (4096, syscall(), 1), (2048, syscall(), 1), \
+                    (2047, syscall(), 0), (512, syscall(), 0), (4096, b"", 0):
+                timeline = self.decode_raw(start + bytes(zeros) + rest + late)
+                self.assertEqual(timeline["summary"]["gaps"], gaps, (lead, zeros))
+
     def test_bytes_before_the_first_sync_point_and_a_cut_last_packet_are_no_loss(self):
         stream = b"\x02\x82\xff\x05" + psb_plus(T, USER) + syscall() + address(TIP, SYSCALL)[:3]
         self.assertEqual(rows(self.decode_raw(stream)),
@@ -246,6 +255,13 @@ class Buffers(PacketTest):
         made.auxtrace(cut + syscall() + self.LATER, 0)
         self.assertEqual(rows(self.decode(made), "kind", "name", "dur")[3],
                          ("lost", "buffer full", 4970))
+
+    def test_a_cpu_whose_buffer_stays_full_is_lost_to_the_end(self):
+        made = pt.recording()
+        made.sideband(perfdata.AUX, struct.pack("<QQQ", 0, len(self.FIRST), 1), T + 100, 0, 7)
+        made.switch(T + 8000, T + 9000, 1, 8, 9)
+        made.auxtrace(self.FIRST, 0)
+        self.assertEqual(rows(self.decode(made), "kind", "ts", "dur")[-1], ("lost", 30, 8970))
 
     def test_missing_bytes(self):
         made = pt.recording()
@@ -318,6 +334,12 @@ class Switches(PacketTest):
                       0, tid=7)
         [op] = support.operations(self.decode(made))
         self.assertEqual((op["tid"], op["end"] - op["ts"], "cut" in op), (7, 1520, False))
+
+    def test_children_that_cannot_be_told_apart_get_a_note(self):
+        made = pt.recording(switches=False)
+        made.sideband(perfdata.FORK, struct.pack("<iiiiQ", 8, 7, 8, 7, T + 5), T + 5, 0, 7)
+        made.auxtrace(psb_plus(T, USER) + syscall(), 0, tid=7)
+        self.assertIn("--switch-events", " ".join(self.decode(made)["meta"]["notes"]))
 
     def test_lost_records_hide_who_ran(self):
         made = pt.recording()
