@@ -6,6 +6,7 @@
 #include "collect/core.h"
 #include "collect/scheduler.h"
 #include "collect/sink_timer.h"
+#include "collect/unit_header.h"
 
 /* How often a unit that the kernel has stopped, and that has written nothing, is tried again. */
 #define RETRY_INTERVAL_NS ((int64_t)100000000)
@@ -25,9 +26,9 @@ struct unit {
 	struct idmap stalled; /* The CPUs whose trace was truncated, and not started since. */
 
 	/* Of the current recording. */
-	VEC(struct aux_hw_id) hw_ids;
-	uint64_t info_offset, trace_bytes;
-	bool refused, has_new_ids;
+	struct unit_header header;
+	uint64_t trace_bytes;
+	bool refused;
 };
 
 static uint64_t find_symbol(void *context, const char *name, uint64_t *size)
@@ -169,6 +170,8 @@ static int start_unit(void *state, struct error *err)
 	struct unit *unit = state;
 
 	(void)err;
+	unit->header = (struct unit_header){ unit->recorder, &unit->request, &unit->setup,
+					     .clock = unit->session->core->buffers.rings.items };
 	unit->timer = sink_timer_new(unit->session->core->buffers.sizes.aux);
 	if (!session_now(unit->session))
 		session_note(unit->session,
@@ -177,93 +180,14 @@ static int start_unit(void *state, struct error *err)
 	return 0;
 }
 
-static void pack_time_conv(const struct time_conv *conv, struct packer *out)
-{
-	size_t begin = pack_record_begin(out, PERF_TOOL_TIME_CONV, 0);
-	const uint64_t words[] = { conv->shift,	 conv->mult, conv->zero,
-				   conv->cycles, conv->mask, 1 | (uint64_t)conv->narrow << 8 };
-
-	pack_bytes(out, words, sizeof words);
-	pack_record_end(out, begin);
-}
-
-/* perf numbers the AUX buffers from 0. */
-static uint32_t buffer_index(const struct unit *unit, int cpu)
-{
-	uint32_t index = 0;
-
-	for (int below = 0; below < cpu; below++)
-		index += cpu_list_has(unit->request.cpus, below);
-	return index;
-}
-
-static void pack_id_index(const struct unit *unit, struct packer *out)
-{
-	enum { ENTRIES_PER_RECORD = 1024 };
-	size_t count = unit->event->descriptors.count;
-
-	for (size_t first = 0; first < count; first += ENTRIES_PER_RECORD) {
-		size_t begin = pack_record_begin(out, PERF_TOOL_ID_INDEX, 0);
-		size_t end = MIN(first + ENTRIES_PER_RECORD, count);
-
-		pack_u64(out, end - first);
-		for (size_t i = first; i < end; i++) {
-			const struct descriptor *entry = &unit->event->descriptors.items[i];
-			const int64_t words[] = { (int64_t)entry->id,
-						  buffer_index(unit, entry->cpu), entry->cpu,
-						  entry->tid };
-
-			pack_bytes(out, words, sizeof words);
-		}
-		pack_record_end(out, begin);
-	}
-}
-
-static struct time_conv read_time_conv(const struct unit *unit)
-{
-	return ring_time_conv(&unit->session->core->buffers.rings.items[0]);
-}
-
-static void pack_info(const struct unit *unit, struct packer *out)
-{
-	struct unit_facts facts = { read_time_conv(unit), unit->hw_ids.items, unit->hw_ids.count };
-	size_t begin = pack_record_begin(out, PERF_TOOL_AUXTRACE_INFO, 0);
-
-	pack_u64(out, unit->recorder->auxtrace_type);
-	unit->recorder->describe(&unit->request, &unit->setup, &facts, out);
-	pack_record_end(out, begin);
-}
-
 static int begin_unit(void *state, struct recording *recording, struct error *err)
 {
 	struct unit *unit = state;
-	struct time_conv conv = read_time_conv(unit);
-	struct packer records = { 0 };
 
 	(void)err;
-	unit->hw_ids.count = unit->trace_bytes = 0;
-	if (conv.known)
-		pack_time_conv(&conv, &records);
-	pack_id_index(unit, &records);
-	unit->info_offset = recording->data.size + records.bytes.count;
-	pack_info(unit, &records);
-	perf_write(&recording->data, packed(&records));
-	packer_free(&records);
+	unit->trace_bytes = 0;
+	unit_header_write(&unit->header, unit->event, &recording->data);
 	return 0;
-}
-
-/*
- * With the real IDs in its header too, a perf from before these records decodes the trace. This
- * reads every CPU's registers, so it is done once for all the IDs that came together.
- */
-static void patch_info(struct unit *unit, struct recording *recording)
-{
-	struct packer info = { 0 };
-
-	pack_info(unit, &info);
-	perf_writer_patch(&recording->data, unit->info_offset, packed(&info));
-	packer_free(&info);
-	unit->has_new_ids = false;
 }
 
 static bool is_timed(const struct unit *unit)
@@ -321,13 +245,11 @@ static void see_record(void *state, struct recording *recording, const struct li
 	struct unit *unit = state;
 
 	(void)recording;
-	if (record->type == PERF_RECORD_AUX && !is_stale(unit, record)) {
+	if (record->type == PERF_RECORD_AUX && !is_stale(unit, record))
 		see_notice(unit, record);
-	} else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size) {
-		VEC_PUSH(unit->hw_ids,
+	else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->body.size)
+		VEC_PUSH(unit->header.hw_ids,
 			 (struct aux_hw_id){ record->cpu, load_u64(record->body.data) });
-		unit->has_new_ids = true;
-	}
 }
 
 /*
@@ -401,7 +323,7 @@ static void write_trace(struct unit *unit, struct recording *recording, const st
 {
 	struct perf_auxtrace header = { .offset = from,
 					.reference = unit->recorder->read_counter(),
-					.index = buffer_index(unit, ring->cpu),
+					.index = unit_buffer_index(&unit->request, ring->cpu),
 					.tid = unit->request.cpu_wide ? -1
 								      : unit->session->target.pid,
 					.cpu = ring->cpu };
@@ -462,8 +384,7 @@ static int save_unit(void *state, struct recording *recording, struct error *err
 	if (!unit->paused && (unit->stopped_at ||
 			      clock_ns(CLOCK_MONOTONIC) - unit->restarted_at >= RETRY_INTERVAL_NS))
 		restart(unit);
-	if (unit->has_new_ids)
-		patch_info(unit, recording);
+	unit_header_update(&unit->header, &recording->data);
 	return 0;
 }
 
@@ -483,7 +404,7 @@ static void close_unit(void *state)
 	struct unit *unit = state;
 
 	VEC_FREE(unit->setup.notes);
-	VEC_FREE(unit->hw_ids);
+	VEC_FREE(unit->header.hw_ids);
 	idmap_free(&unit->stalled);
 	free(unit);
 }

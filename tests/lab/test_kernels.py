@@ -25,6 +25,11 @@ class HardenedX86(Hardened, suite.Suite):
 class HardenedArm64(Hardened, suite.Suite):
     arch = "arm64"
 
+    def test_an_older_perf_gets_the_trace_ids_that_this_kernel_chose(self):
+        lines, _ = suite.perf_script(self.job["all"], "--itrace=i10000i", "-F", "cpu,event")
+        self.assertEqual({line.split()[0] for line in lines if "instructions" in line},
+                         {"[000]", "[001]"})
+
 
 class PerfOnX86(suite.Suite):
     arch = "x86"
