@@ -1,16 +1,10 @@
 /* Follows what a walker reports through the graph of blocks, and leaves events. */
-#include "arch/flow_state.h"
+#include "arch/flow_cursor.h"
 
 /* More runs than this without a packet are an endless loop, as only wrong code can give. */
 enum { MOST_UNGUIDED_RUNS = 64, MOST_EVENTS = 1 << 22 };
 
 /* ---- Events and time ---- */
-
-static inline void make_room(struct flow *flow)
-{
-	VEC_RESERVE(flow->out.events, (size_t)MAX_OUTCOMES * (MAX_RUN_STEPS + 1));
-	VEC_RESERVE(flow->out.anchors, 1);
-}
 
 static inline void emit(struct flow *flow, struct flow_effect effect, uint64_t address)
 {
@@ -186,34 +180,10 @@ static void list_ranges(struct flow *flow, struct flow_event *event, const struc
 	}
 }
 
-/* Needs room for them. Returns the end of the events. */
-static ALWAYS_INLINE struct flow_event *apply_steps(struct flow *flow, const struct run *run,
-						    struct flow_event *event, uint32_t instructions,
-						    size_t anchor)
-{
-	const struct step *step = &flow->graph.steps.items[run->first_step];
-	const struct step *end = step + run->step_count;
-	uint64_t bias = flow->at.bias;
-	int32_t top = flow->top;
-
-	do {
-		event->address = step->address + (short_address)bias;
-		event->instructions = instructions + step->instructions;
-		event->effect = step->effect;
-		event->ts = (int64_t)anchor;
-		event += step->visible;
-		flow->returns[(uint32_t)(top + 1) % RETURN_SLOTS] =
-			(struct pending_return){ step->pushed, bias };
-		top += step->stack_change;
-	} while (++step < end);
-	flow->top = top;
-	return event;
-}
-
-static inline void apply_run(struct flow *flow, const struct run *run)
+static ALWAYS_INLINE void apply_run(struct flow *flow, const struct run *run)
 {
 	if (run->step_count) {
-		make_room(flow);
+		VEC_RESERVE(flow->out.events, MAX_RUN_STEPS + 1);
 
 		struct flow_event *first = &flow->out.events.items[flow->out.events.count];
 		const struct flow_event *end =
@@ -227,34 +197,6 @@ static inline void apply_run(struct flow *flow, const struct run *run)
 	flow->at.block = run->to;
 	if (run->took_outcome)
 		anchor_if_due(flow);
-}
-
-/* Where the return stack says that an ordinary return goes; NULL if it takes a closer look. */
-static inline const struct pending_return *plain_return(const struct flow *flow, uint8_t mode)
-{
-	const struct pending_return *top = &flow->returns[(uint32_t)flow->top % RETURN_SLOTS];
-
-	if (flow->top > flow->stale &&
-	    (top->landing.effect.flags & (CALL_HOLE | CALL_KERNEL)) == mode)
-		return top;
-	return NULL;
-}
-
-static inline short_address return_address(const struct pending_return *to)
-{
-	return to->landing.address + (short_address)to->bias;
-}
-
-static inline void take_plain_return(struct flow *flow, const struct pending_return *to,
-				     struct flow_event *event, uint32_t instructions, size_t anchor)
-{
-	event->address = return_address(to);
-	event->instructions = instructions;
-	/* An assignment goes field by field, since the flags were just read. */
-	memcpy(&event->effect, &to->landing.effect, sizeof event->effect);
-	event->ts = (int64_t)anchor;
-	flow->at = (struct position){ to->landing.block, to->bias };
-	flow->top--;
 }
 
 /* Anything but the expected target needs the branch spelled out. */
@@ -314,81 +256,18 @@ static void count_unguided(struct flow *flow, unsigned *runs)
 		mismatch(flow);
 }
 
-/* The oldest of `outcomes`, as a mask. */
-static inline uint32_t oldest_of(uint32_t outcomes)
-{
-	return (uint32_t)1 << (31 - __builtin_clz(outcomes | 1)) >> 1;
-}
-
 /* Those of `outcomes` from the one that `mask` picks on. */
 static inline uint32_t outcomes_from(uint32_t outcomes, uint32_t mask)
 {
 	return mask ? (outcomes & (2 * mask - 1)) | 2 * mask : OUTCOMES_NONE;
 }
 
-/* The first outcome is dated if a stamp is due. Returns the number of anchors before that. */
-static ALWAYS_INLINE size_t anchor_first(struct flow *flow, const struct run *first)
-{
-	size_t count = flow->out.anchors.count;
-
-	flow->out.anchors.items[count] =
-		(struct flow_anchor){ flow->due.ts, flow->instructions + first->instructions,
-				      flow->due.cycles };
-	flow->out.anchors.count = count + flow->due.pending;
-	flow->due.pending = false;
-	return count;
-}
-
-/*
- * Most of the time goes here. It follows outcomes for as long as they are the commonest cases, and
- * returns the mask of the first that it left.
- */
 static ALWAYS_INLINE uint32_t follow_quickly(struct flow *flow, uint32_t outcomes, uint32_t mask)
 {
-	const struct run *runs = flow->graph.runs.items;
-	size_t block = flow->at.block;
-	const struct run *run = &runs[2 * block + !!(outcomes & mask)];
+	struct flow_cursor cursor = flow_cursor_open(flow, 1);
 
-	if (run->effort == EFFORT_FULL)
-		return mask;
-	make_room(flow);
-
-	struct flow_event *first = &flow->out.events.items[flow->out.events.count], *event = first;
-	size_t anchor = anchor_first(flow, run), later_anchor = flow->out.anchors.count;
-	uint32_t instructions = flow->instructions;
-	const struct pending_return *back;
-
-	for (; mask; anchor = later_anchor, run = &runs[2 * block + !!(outcomes & mask)]) {
-		/* Each load here waits for the one before, so no arithmetic stands between them. */
-		for (; run->effort == EFFORT_NONE; anchor = later_anchor) {
-			instructions += run->instructions;
-			block = run->to;
-			if (!(mask >>= 1))
-				goto done;
-			run = (const void *)((const char *)&runs[!!(outcomes & mask)] +
-					     run->to_offset);
-		}
-		if (run->effort == EFFORT_FULL)
-			break;
-		if (run->step_count)
-			event = apply_steps(flow, run, event, instructions, anchor);
-		instructions += run->instructions;
-		block = run->to;
-		mask >>= 1;
-		if (run->effort != EFFORT_RETURN)
-			continue;
-		if (run->end == RUN_AWAIT || !(back = plain_return(flow, run->mode))) {
-			flow->state = run->end == RUN_AWAIT ? RETURNING : POPPING;
-			flow->mode = run->mode;
-			break;
-		}
-		block = back->landing.block;
-		take_plain_return(flow, back, event++, instructions, anchor);
-	}
-done:
-	flow->at.block = (block_ref)block;
-	flow->instructions = instructions;
-	flow->out.events.count += (size_t)(event - first);
+	mask = flow_cursor_follow(flow, &cursor, outcomes, mask);
+	flow_cursor_close(flow, &cursor);
 	return mask;
 }
 
@@ -398,7 +277,7 @@ static OUT_OF_LINE uint32_t follow_again(struct flow *flow, uint32_t outcomes, u
 }
 
 /* A run takes the same path whether or not it was cached, so the cache cannot change events. */
-static OUT_OF_LINE void follow_in_full(struct flow *flow, uint32_t outcomes, uint32_t mask)
+OUT_OF_LINE void flow_follow_rest(struct flow *flow, uint32_t outcomes, uint32_t mask)
 {
 	for (unsigned unguided = 0;;) {
 		if (flow->state == POPPING)
@@ -425,10 +304,10 @@ void flow_outcomes(struct flow *flow, uint32_t outcomes)
 {
 	uint32_t mask = oldest_of(outcomes);
 
-	if (mask && flow->state == RUNNING && !flow->graph.listing)
+	if (mask)
 		mask = follow_quickly(flow, outcomes, mask);
 	if (mask || flow->state == POPPING)
-		follow_in_full(flow, outcomes, mask);
+		flow_follow_rest(flow, outcomes, mask);
 }
 
 /* Runs on to the branch that needs a packet. */
@@ -521,6 +400,48 @@ static OUT_OF_LINE void take_any_target(struct flow *flow, uint64_t address)
 		follow_deferred(flow);
 }
 
+/*
+ * The commonest target where branches have no outcome: that of an indirect call or jump within one
+ * mode, at the end of a cached run. It does what take_any_target would, or nothing.
+ */
+static bool take_plain_target(struct flow *flow, uint64_t address)
+{
+	const struct run *run = &flow->graph.advances.items[flow->at.block];
+
+	if (flow->state != RUNNING || run->end != RUN_AWAIT || flow->graph.listing ||
+	    flow->deferred != OUTCOMES_NONE)
+		return false;
+
+	struct position to = locate(flow, address);
+	/* Finding the target may have moved the graph's tables. */
+	run = &flow->graph.advances.items[flow->at.block];
+
+	const struct block *from = &flow->graph.blocks.items[run->to];
+	bool is_call = from->branch == BRANCH_INDIRECT_CALL;
+
+	if ((!is_call && from->branch != BRANCH_INDIRECT_JUMP) || (is_call && !from->next[0]) ||
+	    (block_at(flow, to)->function.flags & (CALL_HOLE | CALL_KERNEL)) !=
+		    (from->last.flags & CALL_KERNEL))
+		return false;
+
+	struct flow_effect effect =
+		graph_effect(&flow->graph, from->branch, from->last, to.block, false);
+
+	apply_run(flow, run);
+	if (is_call) {
+		struct pending_return *back = &flow->returns[(uint32_t)++flow->top % RETURN_SLOTS];
+
+		*back = (struct pending_return){ graph_landing(&flow->graph, run->to),
+						 flow->at.bias };
+		address = return_address(back);
+	}
+	if (effect.kind != FLOW_NOTHING)
+		emit(flow, effect, address);
+	flow->at = to;
+	anchor_if_due(flow);
+	return true;
+}
+
 void flow_target(struct flow *flow, uint64_t address)
 {
 	const struct pending_return *back;
@@ -532,7 +453,7 @@ void flow_target(struct flow *flow, uint64_t address)
 				  flow->instructions, flow->out.anchors.count);
 		flow->state = RUNNING;
 		anchor_if_due(flow);
-	} else {
+	} else if (!take_plain_target(flow, address)) {
 		take_any_target(flow, address);
 	}
 }

@@ -75,28 +75,63 @@ static struct flow_event *hurry_after(const struct flow_events *out, struct flow
 	return event;
 }
 
+/* Dates the rest of a sleep that `event` begins, and returns the first event after that. */
+static struct flow_event *date_sleep(const struct flow_events *out, struct flow_event *event,
+				     const struct flow_anchor *anchor, int64_t origin)
+{
+	int64_t latest = event->ts + origin;
+
+	if (event->effect.flags & CALL_INTERPOLATED)
+		hurry_before(out, event, anchor - 1, origin);
+	return hurry_after(out, event + 1, origin, latest);
+}
+
+/* Dates events for as long as they are ordinary, and close to their anchors. */
+static struct flow_event *date_quickly(struct flow_event *event, const struct flow_event *end,
+				       const struct flow_anchor *anchors, int64_t origin,
+				       int64_t *latest)
+{
+	int64_t now = *latest;
+
+	for (; event < end; event++) {
+		const struct flow_anchor *anchor = &anchors[event->ts];
+		uint32_t ahead = anchor->instructions - event->instructions;
+		uint32_t all = anchor->instructions - anchor[-1].instructions;
+		uint64_t span = (uint64_t)anchor->ts - (uint64_t)anchor[-1].ts;
+
+		if (span > UINT16_MAX || all - 1 >= UINT16_MAX || ahead > all ||
+		    (uint64_t)anchor->ts > MAX_TIME || event->effect.kind == FLOW_START ||
+		    event->effect.role == ROLE_WAIT)
+			break;
+		now = MAX(now, anchor->ts - (uint32_t)span * ahead / all);
+		event->ts = now - origin;
+		event->effect.flags |= ahead - 1 < all - 1 ? CALL_INTERPOLATED : 0;
+	}
+	*latest = now;
+	return event;
+}
+
 static void date_events(struct flow_events *out, int64_t origin)
 {
 	const struct flow_anchor *anchors = out->anchors.items;
 	const struct flow_event *end = out->events.items + out->events.count;
+	struct flow_event *next = out->events.items;
 	int64_t latest = time_clamp(anchors[0].ts);
 
-	for (struct flow_event *next = out->events.items; next < end;) {
+	while ((next = date_quickly(next, end, anchors, origin, &latest)) < end) {
 		struct flow_event *event = next++;
 		const struct flow_anchor *anchor = &anchors[event->ts];
 		uint32_t ahead = anchor->instructions - event->instructions;
-		bool guessed = (ahead != 0) & (event->instructions != anchor[-1].instructions);
 		/* The anchor before a start is from before the gap. */
 		int64_t ts = flow_time_before(anchor, event->effect.kind == FLOW_START ? 0 : ahead);
 
 		latest = MAX(latest, ts);
 		event->ts = latest - origin;
-		event->effect.flags |= guessed * CALL_INTERPOLATED;
-		if (__builtin_expect(event->effect.role == ROLE_WAIT, false) &&
-		    event->effect.flags & FUNCTION_ENTRY && next < end) {
-			if (guessed)
-				hurry_before(out, event, anchor - 1, origin);
-			next = hurry_after(out, next, origin, latest);
+		if (ahead && event->instructions != anchor[-1].instructions)
+			event->effect.flags |= CALL_INTERPOLATED;
+		if (event->effect.role == ROLE_WAIT && event->effect.flags & FUNCTION_ENTRY &&
+		    next < end) {
+			next = date_sleep(out, event, anchor, origin);
 			latest = next[-1].ts + origin;
 		}
 	}

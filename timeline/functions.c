@@ -46,45 +46,67 @@ static struct tally *new_tally(struct tallies *tallies, const struct call *call)
 	return tallies->by_key.items[key_of(call)] = tally;
 }
 
-static void add_latency(struct tally *tally, const struct call *call)
+static uint64_t bucket_of(const struct call *call)
 {
 	uint64_t dur = (uint64_t)MAX(call->dur, 0);
 	unsigned shift = 63 - BUCKET_BITS - (unsigned)__builtin_clzll(dur | BUCKETS);
-	uint64_t bucket = (dur >> shift) + (uint64_t)shift * BUCKETS;
-	uint8_t **octave = &tally->octaves[bucket / BUCKETS];
 
-	if (!*octave)
-		*octave = new_lines(BUCKETS);
-	if (!++(*octave)[bucket % BUCKETS])
-		idmap_put(&tally->carries, bucket,
-			  idmap_get(&tally->carries, bucket) + UINT8_MAX + 1);
+	return (dur >> shift) + (uint64_t)shift * BUCKETS;
+}
+
+/* Counts all but its latency. Returns the bucket for that, or NULL if it has none. */
+static uint8_t *add_call(struct tallies *tallies, const struct call *call)
+{
+	struct tally *tally =
+		key_of(call) < tallies->by_key.count ? tallies->by_key.items[key_of(call)] : NULL;
+
+	if (!tally)
+		tally = new_tally(tallies, call);
+	tally->self += (uint64_t)call->self;
+	tally->total += call->flags & CALL_RECURSIVE ? 0 : (uint64_t)call->dur;
+	if (call->flags & (CALL_RESUMED | CALL_CUT)) {
+		tally->count += !(call->flags & CALL_RESUMED);
+		tally->row.cut += !(call->flags & CALL_RESUMED);
+		return NULL;
+	}
+	tally->count++;
 	if (call->dur > tally->max) {
 		tally->max = call->dur;
 		tally->row.max_ts = call->ts;
 		tally->row.max_tid = call->tid;
 	}
+
+	uint64_t bucket = bucket_of(call);
+	uint8_t **octave = &tally->octaves[bucket / BUCKETS];
+
+	if (!*octave)
+		*octave = new_lines(BUCKETS);
+	return &(*octave)[bucket % BUCKETS];
 }
 
+static void carry(struct tallies *tallies, const struct call *call)
+{
+	struct idmap *carries = &tallies->by_key.items[key_of(call)]->carries;
+
+	idmap_put(carries, bucket_of(call), idmap_get(carries, bucket_of(call)) + UINT8_MAX + 1);
+}
+
+/* Buckets are seldom in the cache, so many are fetched before any is counted. */
 static bool add_calls(void *context, const struct call *calls, size_t count)
 {
-	struct tallies *tallies = context;
+	enum { AT_A_TIME = 64 };
+	uint8_t *buckets[AT_A_TIME];
 
-	for (const struct call *call = calls; call < calls + count; call++) {
-		struct tally *tally = key_of(call) < tallies->by_key.count
-					      ? tallies->by_key.items[key_of(call)]
-					      : NULL;
-
-		if (!tally)
-			tally = new_tally(tallies, call);
-		tally->self += (uint64_t)call->self;
-		tally->total += call->flags & CALL_RECURSIVE ? 0 : (uint64_t)call->dur;
-		if (call->flags & CALL_RESUMED)
-			continue;
-		tally->count++;
-		if (call->flags & CALL_CUT)
-			tally->row.cut++;
-		else
-			add_latency(tally, call);
+	for (size_t part; count; calls += part, count -= part) {
+		part = MIN(count, AT_A_TIME);
+		for (size_t i = 0; i < part; i++) {
+			buckets[i] = add_call(context, &calls[i]);
+			__builtin_prefetch(buckets[i], 1);
+		}
+		for (size_t i = 0; i < part; i++) {
+			if (buckets[i] && !++*buckets[i])
+				carry(context, &calls[i]);
+		}
 	}
 	return true;
 }

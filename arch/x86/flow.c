@@ -1,6 +1,7 @@
 /* The full flow of an Intel PT trace, for calls. */
 #include <capstone.h>
 
+#include "arch/flow_cursor.h"
 #include "arch/x86/instructions.h"
 #include "arch/x86/reference.h"
 #include "arch/x86/steps.h"
@@ -58,6 +59,16 @@ static int64_t time_at_anchor(struct ipt_clock clock)
 	return ipt_clock_now(&clock, 0);
 }
 
+#define OLDEST(byte) ((byte)&1 || (byte) < 4 ? 0 : 1 << (29 - __builtin_clz((byte) | 4)))
+#define OLDEST_4(at) OLDEST(at), OLDEST((at) + 1), OLDEST((at) + 2), OLDEST((at) + 3)
+#define OLDEST_16(at) OLDEST_4(at), OLDEST_4((at) + 4), OLDEST_4((at) + 8), OLDEST_4((at) + 12)
+#define OLDEST_64(at)                                                                              \
+	OLDEST_16(at), OLDEST_16((at) + 16), OLDEST_16((at) + 32), OLDEST_16((at) + 48)
+
+/* By a packet's first byte: oldest_of its outcomes if it is a short TNT, or 0. */
+static const uint8_t oldest_outcomes[256] = { OLDEST_64(0), OLDEST_64(64), OLDEST_64(128),
+					      OLDEST_64(192) };
+
 /*
  * Takes the packets that make up nearly all of a trace: short TNTs and CYCs, MTCs, and plain TIPs.
  * Outcomes get a time that may be rounded 1 lower than the scan would; addresses get the scan's.
@@ -66,54 +77,66 @@ static void walk_common_packets(struct ipt_steps *steps, struct flow *flow, cons
 {
 	struct ipt_clock *clock = &steps->clock;
 	const uint8_t *at = steps->reader.at;
+	const size_t packets = (size_t)(end - at);
 	const uint64_t per_cycle = cycle_time(clock);
-	uint64_t cycles = clock->cycles, earlier_cycles = steps->cycles - cycles;
-	int64_t base = time_at_anchor(*clock);
-	bool dated = false;
+	uint64_t cycles = steps->cycles, cycles_at_anchor = cycles - clock->cycles;
+	/* The time is `base`, and what this holds above its lower 32 bits. */
+	uint64_t since_base = (uint32_t)(clock->cycles * per_cycle);
+	int64_t base = time_at_anchor(*clock) + (int64_t)ipt_scale(clock->cycles, per_cycle);
+	struct flow_cursor cursor = flow_cursor_open(flow, packets);
 
 	while (at < end) {
 		unsigned first = at[0];
 
 		if ((first & 3) == 3) {
 			unsigned more = first >> 2 & 1, second = at[1] & (0 - more);
+			uint64_t count = first >> 3 | second << 4;
 
 			if (second & 1)
 				break;
-			cycles += first >> 3 | second << 4;
-			flow_stamp_next(flow, base + (int64_t)ipt_scale(cycles, per_cycle),
-					earlier_cycles + cycles);
-			dated = true;
+			cycles += count;
+			since_base += count * per_cycle;
+			cursor.due = (struct flow_due){ base + (int64_t)(since_base >> 32),
+							(uint32_t)cycles, true };
 			at += 1 + more;
 			first = at[0];
 		}
-		if (!(first & 1) && first > 2) {
-			flow_outcomes(flow, first >> 1);
-			dated = false;
+		uint32_t oldest = oldest_outcomes[first];
+
+		if (oldest) {
+			uint32_t left = flow_cursor_follow(flow, &cursor, first >> 1, oldest);
+
 			at++;
+			if (!left && !cursor.stuck)
+				continue;
+			flow_cursor_close(flow, &cursor);
+			flow_follow_rest(flow, first >> 1, left);
+			cursor = flow_cursor_open(flow, packets);
 		} else if (first == 0x59 && clock->mtc_mask) {
 			ipt_clock_mtc(clock, at[1]);
-			earlier_cycles += cycles;
-			cycles = 0;
+			cycles_at_anchor = cycles;
+			since_base = 0;
 			base = ipt_clock_now(clock, 0);
-			flow_stamp_next(flow, base, earlier_cycles);
-			dated = true;
+			cursor.due = (struct flow_due){ base, (uint32_t)cycles, true };
 			at += 2;
 		} else if (first == 0x2d || first == 0x4d) {
 			enum ipt_form form = first >> 5;
 
 			steps->last_ip = ipt_address(steps->last_ip, form,
 						     load_u64(at + 1) & ipt_address_mask(form));
-			flow_target(flow, steps->last_ip);
-			dated = false;
 			at += 1 + 2 * form;
+			flow_cursor_close(flow, &cursor);
+			flow_target(flow, steps->last_ip);
+			cursor = flow_cursor_open(flow, packets);
 		} else {
 			break;
 		}
 	}
+	flow_cursor_close(flow, &cursor);
 	steps->reader.at = at;
-	steps->cycles = earlier_cycles + cycles;
-	steps->dated = dated;
-	clock->cycles = cycles;
+	steps->cycles = cycles;
+	steps->dated = cursor.due.pending;
+	clock->cycles = cycles - cycles_at_anchor;
 }
 
 /* Whether no earlier packet changes what a common one means. */
@@ -126,7 +149,8 @@ static bool is_plain(const struct ipt_steps *steps, enum ipt_isa reported)
 
 static void walk_tuned(struct ipt_steps *steps, struct flow *flow)
 {
-	enum { MARGIN = 2 * IPT_MAX_PACKET };
+	/* The second bounds the room for anchors, and the sum of cycles. */
+	enum { MARGIN = 2 * IPT_MAX_PACKET, LONGEST_STRETCH = 4096 };
 	enum ipt_isa reported = IPT_ISA_64;
 	struct ipt_step step;
 
@@ -137,7 +161,8 @@ static void walk_tuned(struct ipt_steps *steps, struct flow *flow)
 				    position < steps->end ? steps->end - position : 0);
 
 		if (room > MARGIN && is_plain(steps, reported))
-			walk_common_packets(steps, flow, reader->at + room - MARGIN);
+			walk_common_packets(steps, flow,
+					    reader->at + MIN(room - MARGIN, LONGEST_STRETCH));
 		step = ipt_next_step(steps);
 		ipt_report_step(steps, step, flow);
 		if (step.type == IPT_STEP_TARGET || step.type == IPT_STEP_START ||

@@ -28,7 +28,7 @@ struct frame {
 	uint8_t role;
 };
 
-enum { NAME_BUCKETS = 256, MAX_DEPTH = 1 << 20, ROW_BATCH = 256 };
+enum { NAME_BUCKETS = 1024, MAX_DEPTH = 1 << 20, ROW_BATCH = 256 };
 
 struct stack {
 	VEC(struct frame) frames;
@@ -78,22 +78,45 @@ bool frames_have(const struct stack *stack, name_id function, unsigned flags);
 /* Gives the top frame the marks that its role calls for. */
 void frame_take_role(struct stack *stack);
 
+/* Field by field: gcc builds a literal on the stack, and stalls when it copies that. */
+static inline void frame_fill(struct frame *frame, const struct stack *stack, int64_t ts,
+			      struct flow_effect function, short_address return_address,
+			      unsigned flags)
+{
+	frame->ts = ts;
+	frame->self = 0;
+	frame->return_address = return_address;
+	frame->name = function.name;
+	frame->cpu = stack->cpu;
+	frame->flags = (uint16_t)(flags | (function.flags & FLOW_CALL_FLAGS));
+	frame->role = function.role;
+}
+
+static inline struct call row_of(const struct stack *stack, const struct frame *frame, int64_t end,
+				 unsigned flags)
+{
+	return (struct call){ .ts = frame->ts,
+			      .dur = end - frame->ts,
+			      .self = frame->self,
+			      .cpu = frame->cpu,
+			      .tid = stack->tid,
+			      .depth = stack->base + (int32_t)(frame - stack->frames.items),
+			      .name = frame->name,
+			      .flags = (frame->flags & FRAME_ROW_FLAGS) | flags };
+}
+
 static inline struct frame *frame_open(struct call_output *out, struct stack *stack,
 				       struct flow_effect function, short_address return_address,
 				       unsigned flags)
 {
 	if (stack->frames.count == stack->frames.capacity)
 		frames_grow(out, stack);
-	flags |= (function.flags & FLOW_CALL_FLAGS) | (out->early ? CALL_CUT : 0);
-	if (stack->open[function.name % NAME_BUCKETS]++ && frames_have(stack, function.name, flags))
+	flags |= out->early ? CALL_CUT : 0;
+	if (stack->open[function.name % NAME_BUCKETS]++ &&
+	    frames_have(stack, function.name, flags | function.flags))
 		flags |= CALL_RECURSIVE;
-	stack->frames.items[stack->frames.count++] =
-		(struct frame){ .ts = stack->now,
-				.return_address = return_address,
-				.name = function.name,
-				.cpu = stack->cpu,
-				.flags = (uint16_t)flags,
-				.role = function.role };
+	frame_fill(&stack->frames.items[stack->frames.count++], stack, stack->now, function,
+		   return_address, flags);
 	if (function.role)
 		frame_take_role(stack);
 	return &VEC_LAST(stack->frames);
@@ -112,14 +135,7 @@ static inline void frame_close(struct call_output *out, struct stack *stack, uns
 {
 	const struct frame *frame = frame_drop(stack);
 
-	out->batch[out->count] = (struct call){ .ts = frame->ts,
-						.dur = stack->now - frame->ts,
-						.self = frame->self,
-						.cpu = frame->cpu,
-						.tid = stack->tid,
-						.depth = stack->base + (int32_t)stack->frames.count,
-						.name = frame->name,
-						.flags = (frame->flags & FRAME_ROW_FLAGS) | flags };
+	out->batch[out->count] = row_of(stack, frame, stack->now, flags);
 	out->count += !out->early;
 	out->batch_flags |= frame->flags;
 	if (out->count == ROW_BATCH)

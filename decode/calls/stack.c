@@ -282,13 +282,63 @@ static void on_branch(struct stacker *stacker, struct stack *stack, const struct
 		tail_call(&stacker->out, stack, event, CALL_INFERRED);
 }
 
+static bool is_plain_return(const struct frame *top, const struct flow_event *event)
+{
+	return event->effect.kind == FLOW_RETURN && top->return_address == event->address &&
+	       event->address && !(top->flags & (FRAME_SWITCHES_THREAD | FRAME_SAVES_CONTEXT));
+}
+
+/*
+ * Nearly all events are plain calls and returns. This does to them what frame_open and frame_close
+ * would, with the state in registers. The stack must not be empty, and stays so.
+ */
+static const struct flow_event *follow_plainly(struct call_output *out, struct stack *stack,
+					       const struct flow_event *event,
+					       const struct flow_event *end, int64_t limit)
+{
+	struct frame *top = top_frame(stack);
+	const struct frame *highest = stack->frames.items + stack->frames.capacity - 1;
+	struct call *row = out->batch + out->count;
+	int64_t now = stack->now;
+
+	for (; event < end && event->ts < limit; event++) {
+		int64_t then = MAX(now, event->ts);
+
+		if (event->effect.kind == FLOW_CALL) {
+			uint32_t *open = &stack->open[event->effect.name % NAME_BUCKETS];
+
+			if (event->effect.role || *open || top == highest)
+				break;
+			*open = 1;
+			top->self += then - now;
+			frame_fill(++top, stack, then, event->effect, event->address, 0);
+		} else {
+			if (!is_plain_return(top, event) || top == stack->frames.items ||
+			    row == out->batch + ROW_BATCH - 1)
+				break;
+			top->self += then - now;
+			stack->open[top->name % NAME_BUCKETS]--;
+			out->batch_flags |= top->flags;
+			*row++ = row_of(stack, top--, then, end_flags(event));
+		}
+		now = then;
+	}
+	stack->now = now;
+	stack->frames.count = (size_t)(top + 1 - stack->frames.items);
+	out->count = (size_t)(row - out->batch);
+	return event;
+}
+
 const struct flow_event *stack_follow(struct stacker *stacker, struct stack *stack,
 				      const struct flow_event *event, const struct flow_event *end,
 				      int64_t limit)
 {
-	enum { UNUSUAL = FRAME_SWITCHES_THREAD | FRAME_SAVES_CONTEXT };
+	for (;; event++) {
+		if (stack->frames.count && !stacker->out.early)
+			event = follow_plainly(&stacker->out, stack, event, end, limit);
+		if (event == end || event->ts >= limit || event->effect.kind >= FLOW_ENTER)
+			return event;
 
-	for (; event < end && event->ts < limit && event->effect.kind < FLOW_ENTER; event++) {
 		struct frame *top = top_frame(stack);
 		int64_t now = MAX(stack->now, event->ts);
 
@@ -297,15 +347,13 @@ const struct flow_event *stack_follow(struct stacker *stacker, struct stack *sta
 		stack->now = now;
 		if (event->effect.kind == FLOW_CALL && event->effect.role != ROLE_PARK_CONTEXT)
 			frame_open(&stacker->out, stack, event->effect, event->address, 0);
-		else if (top && event->effect.kind == FLOW_RETURN && event->address &&
-			 top->return_address == event->address && !(top->flags & UNUSUAL))
+		else if (top && is_plain_return(top, event))
 			frame_close(&stacker->out, stack, end_flags(event));
 		else if (stack_switches_at(stack, event))
-			break;
+			return event;
 		else
 			on_branch(stacker, stack, event);
 	}
-	return event;
 }
 
 /* ---- Crossings ---- */
