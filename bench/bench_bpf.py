@@ -10,7 +10,7 @@ from measure import HWTRACE, SCRATCH, Command, cost_of, main, peak_anonymous_byt
 LOADS = SCRATCH / "event_loads"
 OUTPUT = SCRATCH / "events.data"
 GETPID: Command = [LOADS, "getpid", "200000"]
-ROUNDS = 3
+ROUNDS = 5
 
 
 def output_of(command: Command) -> str:
@@ -49,14 +49,14 @@ def bystander_ns(recorder: Command) -> float:
 def cost_per_call() -> None:
     recorders = {"perf record": perf(), "soft": hwtrace("soft"), "bpf": hwtrace("bpf"),
                  "bpf with a trigger": hwtrace("bpf", "--trigger", "getpid>1h")}
-    bare = min(traced_ns([]) for _ in range(ROUNDS))
-    rounds = [{name: traced_ns(recorder) - bare for name, recorder in recorders.items()}
-              for _ in range(ROUNDS)]
-    added = {name: min(costs[name] for costs in rounds) for name in recorders}
+    rounds = [{name: (traced_ns([]), traced_ns(recorder), bystander_ns(recorder))
+               for name, recorder in recorders.items()} for _ in range(ROUNDS)]
+    bare = min(cost[0] for costs in rounds for cost in costs.values())
+    added = {name: min(costs[name][1] for costs in rounds) - bare for name in recorders}
     show("getpid, untraced", bare, "ns")
-    for name, recorder in recorders.items():
-        show(f"added by {name}", added[name], "ns",
-             detail=f"{bystander_ns(recorder) - bare:.0f} ns to other programs")
+    for name in recorders:
+        others = min(costs[name][2] for costs in rounds) - bare
+        show(f"added by {name}", added[name], "ns", detail=f"{others:.0f} ns to other programs")
     show("bpf against perf record", added["bpf"] / added["perf record"], "of its cost",
          at_most=1 / 3)
 

@@ -20,7 +20,7 @@ function watchFirstPicture() {
 async function zoomSteps(count) {
   const plot = document.getElementById("plot");
   const box = plot.getBoundingClientRect();
-  const sink = new OffscreenCanvas(1, 1).getContext("2d");
+  const context = plot.getContext("2d");
   const nextFrame = () => new Promise(requestAnimationFrame);
   const times = [];
   for (const part of [0.5, 0.3, 0.8]) {
@@ -32,7 +32,8 @@ async function zoomSteps(count) {
       for (let turn = 0; turn < 20; turn++) await null;
       const handled = performance.now() - began;
       await nextFrame();
-      sink.drawImage(plot, 0, 0, 1, 1, 0, 0, 1, 1);
+      // Reading a pixel makes the browser rasterize what it has only recorded so far.
+      context.getImageData(0, 0, 1, 1);
       const drawn = performance.now();
       if (plot.ariaBusy !== "false") throw new Error("the picture was not whole in one frame");
       times.push(handled + drawn - (await frameBegins));

@@ -1,8 +1,10 @@
 // The parts of the model that need no browser.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { TableReader } from "#viewer/load/bundle.js";
 import { Clock } from "#viewer/model/clock.js";
 import { parseQuery, queryFor } from "#viewer/model/query.js";
+import { viewsAhead } from "#viewer/model/tiles.js";
 
 const clock = new Clock({ clock: "ns", wallStart: "1700000000999999999" });
 const ticks = new Clock({ clock: "ticks", wallStart: "1700000000999999999" });
@@ -50,4 +52,41 @@ test("a bad query says what is wrong", () => {
   assert.throws(() => parseQuery(">5us", ticks), /"5us" is not a duration, such as 250$/);
   assert.throws(() => parseQuery("kind:sleep", clock), /"sleep" is not a kind/);
   assert.throws(() => parseQuery("/(/", clock), SyntaxError);
+});
+
+test("a zoom or a pan is expected to go on, and a jump is not", () => {
+  const ahead = (before, view) =>
+    viewsAhead({ from: before[0], to: before[1] }, { from: view[0], to: view[1] }).map(
+      ({ from, to }) => [from, to],
+    );
+  assert.deepEqual(ahead([0, 256], [0, 192]), [
+    [0, 144],
+    [0, 108],
+    [0, 81],
+  ]);
+  assert.deepEqual(ahead([0, 100], [10, 110]), [
+    [20, 120],
+    [30, 130],
+    [40, 140],
+  ]);
+  assert.deepEqual(ahead([0, 100], [500, 600]), []);
+  assert.deepEqual(ahead([0, 100], [40, 41]), []);
+});
+
+test("a column keeps numbers of every length and either sign", () => {
+  const numbers = [0n, 6n, 13n, 20n, 27n, 34n, 52n].flatMap((bits) => [
+    (1n << bits) - 1n,
+    1n << bits,
+    -(1n << bits),
+    -(1n << bits) - 1n,
+  ]);
+  const bytes = numbers.flatMap((number) => {
+    const parts = [];
+    let rest = number < 0n ? ~(number << 1n) : number << 1n;
+    for (; rest > 127n; rest >>= 7n) parts.push(Number(rest & 127n) | 128);
+    return [...parts, Number(rest)];
+  });
+  assert.ok(bytes.length < 128);
+  const table = new TableReader(Uint8Array.from([numbers.length, bytes.length, ...bytes]), 0);
+  assert.deepEqual([...table.read("v")[0]], numbers.map(Number));
 });

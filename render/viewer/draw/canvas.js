@@ -84,7 +84,7 @@ export function canvasSurface(canvas, size, ratio) {
       }
     },
     mixes(placed) {
-      paintMixes(placed.map(({ mix, box }) => ({ mix, height: Math.round(box.height * ratio) })));
+      paintMixes(placed, ratio);
       for (const { mix, box } of placed) {
         if (!mix.image) continue;
         const { sheet, top, height } = mix.image;

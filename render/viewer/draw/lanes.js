@@ -1,8 +1,9 @@
 // Lanes in their rows: the mix where slices are narrow, and bars where they are wide.
 import { DIMMED, drawBars } from "#viewer/draw/bars.js";
+import { paintMixes } from "#viewer/draw/mix.js";
 import { lookOf } from "#viewer/draw/theme.js";
 import { drawValues } from "#viewer/draw/values.js";
-import { KINDS, TILE_BUCKETS, holdsValues } from "#viewer/model/types.js";
+import { KINDS, TILE_BUCKETS, holdsValues, obtain } from "#viewer/model/types.js";
 /** @import { Mix } from "#viewer/draw/mix.js" */
 /** @import { Band, PlacedRow, Scene } from "#viewer/draw/scene.js" */
 /** @import { Surface } from "#viewer/draw/surface.js" */
@@ -16,6 +17,8 @@ const MOST_STANDOUTS = 4;
 
 /** @type {WeakMap<Buckets, {theme: Theme, mix: Mix, standouts: number[]}>} */
 const prepared = new WeakMap();
+/** @type {Map<Theme, Map<Lane["type"], Mix["looks"]>>} */
+const allLooks = new Map();
 
 /** The buckets in which a rare long slice begins. @param {Buckets} buckets */
 function standoutsOf({ peaks }) {
@@ -49,7 +52,10 @@ function withInstants({ shares, peaks, peakKinds }) {
 function prepare(buckets, lane, theme) {
   let known = prepared.get(buckets);
   if (known?.theme !== theme) {
-    const looks = KINDS.map((kind) => lookOf(theme, kind, lane.type));
+    const byType = obtain(allLooks, theme, () => new Map());
+    const looks = obtain(byType, lane.type, () =>
+      KINDS.map((kind) => lookOf(theme, kind, lane.type)),
+    );
     const mix = { shares: withInstants(buckets), columns: TILE_BUCKETS, looks };
     known = { theme, mix, standouts: lane.type === "samples" ? [] : standoutsOf(buckets) };
     prepared.set(buckets, known);
@@ -97,8 +103,8 @@ function slicesInView(scene, tiles) {
   return slices;
 }
 
-/** @param {Surface} surface @param {Scene} scene @param {PlacedRow[]} rows */
-export function drawLanes(surface, scene, rows) {
+/** @param {Scene} scene @param {PlacedRow[]} rows */
+function contentsOf(scene, rows) {
   const parts = rows.flatMap(({ row: { lane, height }, y }) => {
     const margin = height >= 26 ? 2 : 1;
     const band = { y: y + margin, height: height - 2 * margin };
@@ -106,7 +112,23 @@ export function drawLanes(surface, scene, rows) {
       ? { lane, band, tiles: scene.tiles.covering(lane.id, scene.state.view, scene.step) }
       : [];
   });
-  const mixes = parts.flatMap(({ lane, tiles, band }) => mixesOf(scene, lane, tiles, band));
+  return {
+    parts,
+    mixes: parts.flatMap(({ lane, tiles, band }) => mixesOf(scene, lane, tiles, band)),
+  };
+}
+
+/** Does ahead of time the costly part of drawing rows on the screen. @param {Scene} scene @param {PlacedRow[]} rows */
+export function prepareLanes(scene, rows) {
+  paintMixes(
+    contentsOf(scene, rows).mixes.filter(({ step }) => step > 1),
+    devicePixelRatio,
+  );
+}
+
+/** @param {Surface} surface @param {Scene} scene @param {PlacedRow[]} rows */
+export function drawLanes(surface, scene, rows) {
+  const { parts, mixes } = contentsOf(scene, rows);
   surface.setOpacity(scene.state.results ? 2 * DIMMED : 1);
   surface.mixes(mixes.filter(({ step }) => step > 1));
   surface.setOpacity(1);

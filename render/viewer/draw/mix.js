@@ -41,6 +41,30 @@ const LEAST_LOST = 0.5;
 /** Browsers limit the size of a canvas. */
 const TALLEST_SHEET = 4096;
 
+/** For a sheet's pixels. New memory costs more than painting it. */
+let scratch = new Uint8ClampedArray(0);
+
+/** @type {WeakMap<Look[], {weights: number[], colours: number[]}>} */
+const palettes = new WeakMap();
+
+/** Many mixes share their looks. @param {Look[]} looks */
+function paletteOf(looks) {
+  const palette = palettes.get(looks) ?? {
+    weights: looks.map(({ height }) => height / 255),
+    colours: looks.map(({ fill }) =>
+      parseInt(fill.slice(5) + fill.slice(3, 5) + fill.slice(1, 3), 16),
+    ),
+  };
+  palettes.set(looks, palette);
+  return palette;
+}
+
+/** @param {Uint8Array} shares @param {number} kind */
+function occurs(shares, kind) {
+  for (let i = kind; i < shares.length; i += KIND_COUNT) if (shares[i]) return true;
+  return false;
+}
+
 /** Stacks a mix's bands, one column at a time. */
 export class Stack {
   /** The bands' kinds, and their edges from 0 at the top to 1. */
@@ -50,20 +74,21 @@ export class Stack {
   /** @param {Mix} mix */
   constructor({ shares, looks, grounded }) {
     this.shares = shares;
-    this.weights = Float32Array.from(looks, (look) => look.height / 255);
+    this.order = ORDER.filter((kind) => occurs(shares, kind));
+    this.weights = paletteOf(looks).weights;
     this.leastActive = grounded ? LEAST_ACTIVE / 4 : LEAST_ACTIVE;
     this.roomAbove = grounded ? 1 : 0.5;
   }
 
   /** Returns the number of bands. @param {number} column */
   fill(column) {
-    const { shares, weights, kinds, edges } = this;
+    const { shares, order, weights, kinds, edges } = this;
     const first = column * KIND_COUNT;
     let count = 0;
     let active = 0;
     let other = 0;
-    for (let i = 0; i < KIND_COUNT; i++) {
-      const kind = ORDER[i];
+    for (let i = 0; i < order.length; i++) {
+      const kind = order[i];
       const share = shares[first + kind];
       if (!share) continue;
       const thickness = kind === LOST ? Math.max(share / 255, LEAST_LOST) : share * weights[kind];
@@ -92,9 +117,7 @@ export class Stack {
 function paintMix(mix, pixels, stride, height) {
   const stack = new Stack(mix);
   const { kinds, edges } = stack;
-  const colours = Int32Array.from(mix.looks, ({ fill }) =>
-    parseInt(fill.slice(5) + fill.slice(3, 5) + fill.slice(1, 3), 16),
-  );
+  const { colours } = paletteOf(mix.looks);
   for (let column = 0; column < mix.columns; column++) {
     const count = stack.fill(column);
     // Lengths are in 256ths of a pixel. Red and blue are summed in one number.
@@ -106,13 +129,15 @@ function paintMix(mix, pixels, stride, height) {
       const colour = colours[kinds[band]];
       const end = Math.min((edges[band + 1] * height * 256) | 0, height * 256);
       while (at < end) {
+        if (!(at & 255)) {
+          const solid = colour | OPAQUE;
+          for (let i = (at >> 8) * stride + column; at + 256 <= end; at += 256, i += stride)
+            pixels[i] = solid;
+          if (at === end) break;
+        }
         const line = at >> 8;
         const part = Math.min(end, (line + 1) << 8) - at;
         at += part;
-        if (part === 256) {
-          pixels[line * stride + column] = colour | OPAQUE;
-          continue;
-        }
         redBlue = (redBlue + Math.imul(colour & 0xff00ff, part)) | 0;
         green += ((colour >> 8) & 255) * part;
         cover += part;
@@ -144,7 +169,9 @@ function paintSheet(wanted) {
     width,
     wanted.reduce((sum, { height }) => sum + height, 0),
   );
-  const image = new ImageData(sheet.width, sheet.height);
+  const size = 4 * width * sheet.height;
+  if (scratch.length < size) scratch = new Uint8ClampedArray(size);
+  const image = new ImageData(scratch.subarray(0, size).fill(0), width);
   let top = 0;
   for (const { mix, height } of wanted) {
     paintMix(mix, new Int32Array(image.data.buffer, 4 * top * width), width, height);
@@ -155,11 +182,13 @@ function paintSheet(wanted) {
 }
 
 /**
- * Gives each mix an image of that height, unless it has one. They share a few canvases, since
+ * Gives each mix an image of its box's height, unless it has one. They share a few canvases, since
  * making one costs more than painting a mix.
- * @param {{mix: Mix, height: number}[]} wanted
+ * @param {{mix: Mix, box: {height: number}}[]} placed
+ * @param {number} ratio
  */
-export function paintMixes(wanted) {
+export function paintMixes(placed, ratio) {
+  const wanted = placed.map(({ mix, box }) => ({ mix, height: Math.round(box.height * ratio) }));
   const missing = wanted.filter(({ mix, height }) => height > 0 && mix.image?.height !== height);
   const batch = Math.floor(TALLEST_SHEET / Math.max(...missing.map(({ height }) => height)));
   while (missing.length) paintSheet(missing.splice(0, batch));

@@ -15,7 +15,7 @@ const OVERHANG = 8;
 
 export class Scene {
   /**
-   * @param {Session} session
+   * @param {Pick<Session, "recording" | "state" | "layout">} session
    * @param {TileCache} tiles
    * @param {{width: number, height: number, gutter: number}} size
    */

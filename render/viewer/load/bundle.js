@@ -69,17 +69,41 @@ export class TableReader {
     return start;
   }
 
+  /**
+   * Reads the next column into `column`, which is all zeros, and returns that.
+   * @template {Float64Array | Int32Array | Uint8Array} Column
+   * @param {Column} column As long as the table has rows.
+   */
+  column(column) {
+    if (!this.unsigned()) {
+      // Memory that is never written costs nothing.
+      const value = this.#signed();
+      if (value) column.fill(value);
+      return column;
+    }
+    const { bytes } = this;
+    let { at } = this;
+    for (let i = 0; i < column.length; i++) {
+      let bits = bytes[at++];
+      if (bits > 127) bits += (bytes[at++] << 7) - 128;
+      if (bits >= 1 << 14) bits += (bytes[at++] << 14) - (1 << 14);
+      if (bits < 1 << 21) {
+        column[i] = (bits >> 1) ^ -(bits & 1);
+      } else {
+        this.at = at - 3;
+        column[i] = this.#signed();
+        at = this.at;
+      }
+    }
+    this.at = at;
+    return column;
+  }
+
   /** @param {string} layout A letter for each column: "d" if it holds differences. */
   read(layout) {
     const rows = this.unsigned();
     return Array.from(layout, (letter) => {
-      const column = new Float64Array(rows);
-      if (!this.unsigned()) return column.fill(this.#signed());
-      const { bytes } = this;
-      for (let i = 0; i < rows; i++) {
-        const byte = bytes[this.at];
-        column[i] = byte & 128 ? this.#signed() : (bytes[this.at++] >> 1) ^ -(byte & 1);
-      }
+      const column = this.column(new Float64Array(rows));
       if (letter === "d") for (let i = 1; i < rows; i++) column[i] += column[i - 1];
       return column;
     });

@@ -3,7 +3,7 @@ import { KINDS, TILE_BUCKETS, bisect, holdsValues } from "#viewer/model/types.js
 /** @import { Lane, Range, Slice, Tile } from "#viewer/model/types.js" */
 /** @import { TableReader } from "#viewer/load/bundle.js" */
 
-export const LANE_LAYOUT = "vvvnvvvvv";
+export const LANE_COLUMNS = 9;
 
 const MOST_LISTED = 128;
 const WIDE_STEPS = 4;
@@ -15,24 +15,23 @@ const sums = new Float64Array(TILE_BUCKETS * KIND_COUNT);
 export class LaneData {
   /** @param {Lane} lane @param {TableReader} reader @param {string[]} names */
   constructor(lane, reader, names) {
-    const [ts, dur, kind, name, tid, cpu, ref, value, cut] = reader.read(LANE_LAYOUT);
-    for (let i = 0, end = 0, lastRef = 0; i < ts.length; i++) {
+    const length = (this.length = reader.unsigned());
+    const ts = (this.ts = reader.column(new Float64Array(length)));
+    const dur = (this.dur = reader.column(new Float64Array(length)));
+    this.kind = reader.column(new Uint8Array(length));
+    this.name = reader.column(new Int32Array(length));
+    this.tid = reader.column(new Int32Array(length));
+    this.cpu = reader.column(new Int32Array(length));
+    const ref = (this.ref = reader.column(new Int32Array(length)));
+    this.value = reader.column(new Float64Array(length));
+    this.cut = reader.column(new Uint8Array(length));
+    for (let i = 0, end = 0, lastRef = 0; i < length; i++) {
       ts[i] += end;
       end = ts[i] + dur[i];
       if (ref[i]) lastRef = ref[i] += lastRef - Number(ref[i] > 0);
     }
     this.names = names;
     this.holdsValues = holdsValues(lane);
-    this.length = ts.length;
-    this.ts = ts;
-    this.dur = dur;
-    this.value = value;
-    this.kind = new Uint8Array(kind);
-    this.name = new Uint32Array(name);
-    this.tid = new Int32Array(tid);
-    this.cpu = new Int32Array(cpu);
-    this.ref = new Uint32Array(ref);
-    this.cut = new Uint8Array(cut);
   }
 
   /** @param {number} i @returns {Slice} */
@@ -117,6 +116,21 @@ export class LaneData {
       for (; stop > bucket + 1 && bucket < TILE_BUCKETS - 1; at = ++bucket)
         sums[bucket * KIND_COUNT + own] += bucket + 1 - at;
       sums[bucket * KIND_COUNT + own] += (stop < TILE_BUCKETS ? stop : TILE_BUCKETS) - at;
+      if (valued) continue;
+
+      // Zoomed out, most slices begin and end in the bucket in which the one before ended.
+      const edge = from + (bucket + 1) * step;
+      const base = bucket * KIND_COUNT;
+      let longest = peaks[bucket];
+      for (let next = i + 1; next < end && ts[next] + dur[next] < edge; i = next++) {
+        const nextKind = kind[next];
+        sums[base + nextKind] += dur[next] * scale;
+        present |= 1 << nextKind;
+        if (dur[next] > longest && CAN_PEAK[nextKind]) {
+          peaks[bucket] = longest = dur[next];
+          peakKinds[bucket] = nextKind;
+        }
+      }
     }
     for (let i = 0; i < TILE_BUCKETS; i++) if (peaks[i] === -Infinity) peaks[i] = NaN;
     return { slices, buckets: { shares: takeShares(present), peaks, peakKinds } };

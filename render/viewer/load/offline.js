@@ -1,7 +1,7 @@
 // The source of an offline page: it answers from the page's own blocks.
 import { blockText, unpackBlock } from "#viewer/load/bundle.js";
 import { Flow } from "#viewer/load/flow.js";
-import { LANE_LAYOUT, LaneData } from "#viewer/load/lane.js";
+import { LANE_COLUMNS, LaneData } from "#viewer/load/lane.js";
 import { Records } from "#viewer/load/records.js";
 import { Searcher } from "#viewer/load/search.js";
 import { FOREVER, KINDS, bisect, isBusy, obtain } from "#viewer/model/types.js";
@@ -52,7 +52,7 @@ export async function openOffline(summary) {
   /** @type {string[]} */
   const names = JSON.parse(blockText("names") ?? "");
   const block = await unpackBlock("lanes");
-  const readers = summary.lanes.map(() => block.skip(LANE_LAYOUT.length));
+  const readers = summary.lanes.map(() => block.skip(LANE_COLUMNS));
   const wakeups = once(() => block.read("dvvvv"));
   const records = once(
     async () =>

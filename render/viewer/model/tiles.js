@@ -6,6 +6,7 @@ import { TILE_BUCKETS } from "#viewer/model/types.js";
 
 const LEAST_CAPACITY = 400;
 const TILES_PER_LANE = 16;
+const STEPS_AHEAD = 3;
 /** How many doublings away a tile may be, to stand in for one that has not arrived. */
 const STAND_INS = [2, 0.5, 4, 0.25, 8, 16, 32];
 
@@ -17,6 +18,18 @@ function columnsOf({ from, to }, step) {
   const first = Math.floor(from / (step * TILE_BUCKETS));
   const last = Math.floor(to / (step * TILE_BUCKETS));
   return Array.from({ length: last - first + 1 }, (_, i) => first + i);
+}
+
+/** The views that follow if a move is repeated; none after a jump. @param {Range} before @param {Range} view */
+export function viewsAhead(before, view) {
+  const scale = (view.to - view.from) / (before.to - before.from);
+  const isStep = scale > 0.5 && scale < 2 && view.from < before.to && before.from < view.to;
+  /** @param {number} ts */
+  const moved = (ts) => view.from + (ts - before.from) * scale;
+  const views = [];
+  for (let last = view; isStep && views.length < STEPS_AHEAD; views.push(last))
+    last = { from: moved(last.from), to: moved(last.to) };
+  return views;
 }
 
 export class TileCache {

@@ -6,6 +6,7 @@ import { drawTimeline } from "#viewer/draw/timeline.js";
 import { TileCache } from "#viewer/model/tiles.js";
 import { byId } from "#viewer/ui/dom.js";
 import { Labels } from "#viewer/ui/labels.js";
+import { startLookahead } from "#viewer/ui/lookahead.js";
 /** @import { Session } from "#viewer/state/session.js" */
 
 export class Stage {
@@ -17,6 +18,11 @@ export class Stage {
   #framePending = false;
   /** The scrollbar's position as it was last set or read here. */
   #scrollTop = 0;
+  #lookAhead = startLookahead((view) => {
+    const { recording, layout, state } = this.session;
+    const ahead = { ...state, view: this.session.clamped(view) };
+    return new Scene({ recording, layout, state: ahead }, this.tiles, this.#size);
+  });
 
   /** @param {Session} session */
   constructor(session) {
@@ -87,6 +93,7 @@ export class Stage {
     const strip = canvasSurface(this.overview, this.#overviewSize, devicePixelRatio);
     drawOverview(strip, session, this.#overviewSize);
     this.labels.show(scene);
+    if (!session.recording.source.served) this.#lookAhead(scene.state.view);
     this.plot.ariaBusy = String(
       this.tiles.missing(scene.laneIds, scene.state.view, scene.step).length > 0,
     );
