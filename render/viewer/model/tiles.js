@@ -20,14 +20,19 @@ function columnsOf({ from, to }, step) {
   return Array.from({ length: last - first + 1 }, (_, i) => first + i);
 }
 
+/** Whether a view is a small zoom or pan away from the one before. @param {Range} before @param {Range} view */
+export function isStep(before, view) {
+  const scale = (view.to - view.from) / (before.to - before.from);
+  return scale > 0.5 && scale < 2 && view.from < before.to && before.from < view.to;
+}
+
 /** The views that follow if a move is repeated; none after a jump. @param {Range} before @param {Range} view */
 export function viewsAhead(before, view) {
   const scale = (view.to - view.from) / (before.to - before.from);
-  const isStep = scale > 0.5 && scale < 2 && view.from < before.to && before.from < view.to;
   /** @param {number} ts */
   const moved = (ts) => view.from + (ts - before.from) * scale;
   const views = [];
-  for (let last = view; isStep && views.length < STEPS_AHEAD; views.push(last))
+  for (let last = view; isStep(before, view) && views.length < STEPS_AHEAD; views.push(last))
     last = { from: moved(last.from), to: moved(last.to) };
   return views;
 }

@@ -47,8 +47,12 @@ function fragmentOf(state, extent) {
 function stateOf(session, link) {
   const { clock, extent } = session.recording;
   const defaults = linkDefaults(extent);
-  /** @param {string} key */
-  const keys = (key) => link.get(key)?.split(",") ?? [];
+  const { pinned, flipped, callers } = session.state;
+  /** An unchanged list is kept, so that the rows are not laid out again. @param {string} key @param {string[]} old */
+  const keys = (key, old = []) => {
+    const text = link.get(key);
+    return (text ?? "") === old.join() ? old : (text?.split(",") ?? []);
+  };
   const measure = parseRange(link.get("measure"), clock);
   const measured = measure && session.clamped(measure);
   return {
@@ -61,9 +65,9 @@ function stateOf(session, link) {
     query: link.get("q") ?? "",
     filter: link.get("filter") ?? "",
     onlyActive: link.has("active"),
-    pinned: keys("pin"),
-    flipped: keys("flip"),
-    callers: keys("calls"),
+    pinned: keys("pin", pinned),
+    flipped: keys("flip", flipped),
+    callers: keys("calls", callers),
     scroll: Math.max(Number(link.get("y")) || 0, 0),
     list: LISTS.find((list) => list === link.get("list")) ?? defaults.list,
     panel: PANELS.find((panel) => panel === link.get("panel")) ?? defaults.panel,

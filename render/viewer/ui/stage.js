@@ -3,11 +3,15 @@ import { canvasSurface } from "#viewer/draw/canvas.js";
 import { drawOverview } from "#viewer/draw/overview.js";
 import { RULER_HEIGHT, Scene } from "#viewer/draw/scene.js";
 import { drawTimeline } from "#viewer/draw/timeline.js";
-import { TileCache } from "#viewer/model/tiles.js";
+import { TileCache, isStep } from "#viewer/model/tiles.js";
 import { byId } from "#viewer/ui/dom.js";
 import { Labels } from "#viewer/ui/labels.js";
 import { startLookahead } from "#viewer/ui/lookahead.js";
+/** @import { Range } from "#viewer/model/types.js" */
 /** @import { Session } from "#viewer/state/session.js" */
+
+/** How long the old picture may stay after a jump, in ms, so that no empty one flashes up. */
+const PATIENCE = 80;
 
 export class Stage {
   plot = /** @type {HTMLCanvasElement} */ (byId("plot"));
@@ -16,6 +20,10 @@ export class Stage {
   #size = { width: 0, height: 0, gutter: 0 };
   #overviewSize = { width: 0, height: 0 };
   #framePending = false;
+  /** @type {Promise<void> | null} */
+  #loading = null;
+  /** @type {Range | null} */
+  #drawnView = null;
   /** The scrollbar's position as it was last set or read here. */
   #scrollTop = 0;
   #lookAhead = startLookahead((view) => {
@@ -70,7 +78,8 @@ export class Stage {
     const { laneIds, state, step } = this.scene;
     const missing = this.tiles.missing(laneIds, state.view, step);
     if (!missing.length) return;
-    await this.tiles.load(missing, step, laneIds.length);
+    this.#loading = this.tiles.load(missing, step, laneIds.length);
+    await this.#loading.finally(() => (this.#loading = null));
     this.#drawSoon();
   }
 
@@ -79,6 +88,10 @@ export class Stage {
     this.#framePending = true;
     this.session.tasks.run(async () => {
       await new Promise(requestAnimationFrame);
+      if (this.#loading && this.#drawnView && !isStep(this.#drawnView, this.session.state.view)) {
+        const late = new Promise((resolve) => setTimeout(resolve, PATIENCE));
+        await Promise.race([Promise.allSettled([this.#loading]), late]);
+      }
       // A layout that has shrunk may leave the rows scrolled out of sight.
       this.session.scrollTo(this.session.state.scroll);
       this.#framePending = false;
@@ -93,6 +106,7 @@ export class Stage {
     const strip = canvasSurface(this.overview, this.#overviewSize, devicePixelRatio);
     drawOverview(strip, session, this.#overviewSize);
     this.labels.show(scene);
+    this.#drawnView = scene.state.view;
     if (!session.recording.source.served) this.#lookAhead(scene.state.view);
     this.plot.ariaBusy = String(
       this.tiles.missing(scene.laneIds, scene.state.view, scene.step).length > 0,
