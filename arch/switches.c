@@ -1,223 +1,22 @@
 #include "arch/switches.h"
 
+#include "arch/switch_history.h"
 #include "base/parallel.h"
 
 /* How far a record may lie from the start or stop of the trace that belongs to it. */
 enum { RECORD_SLACK_NS = 50000 };
 
-/* Thread `tid` takes over at some time from `earliest` to `latest`, which is taken to be `ts`. */
-struct change {
-	int64_t earliest, ts, latest;
-	int32_t tid;
-	enum off_reason reason;
-	bool missed; /* No record tells of it: the thread was only found running at `ts`. */
-	bool searched;
-};
-
-enum sighting_type { SEEN_RUNNING, SEEN_ARRIVING, SEEN_LEAVING, SEEN_LOSS };
-
-/* What one record says of a track. */
-struct sighting {
-	int64_t ts;
-	int64_t until; /* Of a loss. */
-	enum sighting_type type;
-	int32_t tid, other_tid;
-	enum off_reason reason;
-};
-
-struct history {
-	VEC(struct sighting) sightings;
-	VEC(struct change) changes;
-	VEC(struct sighting) losses;
-};
-
 struct merge_job {
 	struct edges *edges;
-	struct history *histories; /* One for each track. */
-	struct idmap history_of;
-	struct idmap traced;
+	struct switch_history *histories; /* One for each track. */
 	name_id lost_records;
 	bool has_switches;
 	struct switch_finder finder;
 };
 
-/* ---- From records to changes of thread ---- */
-
-static uint64_t track_key(int32_t cpu, int32_t tid)
-{
-	return cpu >= 0 ? (uint64_t)cpu : 1ull << 32 | (uint32_t)tid;
-}
-
-static int64_t record_time(uint64_t time)
-{
-	return (int64_t)MIN(time, (uint64_t)MAX_TIME);
-}
-
-static void add_sighting(struct merge_job *job, int32_t cpu, struct sighting sighting)
-{
-	uint64_t index = idmap_get(&job->history_of, track_key(cpu, sighting.tid));
-
-	if (!index)
-		index = idmap_get(&job->history_of, track_key(CPU_UNKNOWN, sighting.tid));
-	if (index && sighting.ts)
-		VEC_PUSH(job->histories[index - 1].sightings, sighting);
-}
-
-static void gather_tasks(struct merge_job *job, const struct sideband *sideband)
-{
-	VEC_EACH(task, sideband->tasks) {
-		struct sighting sighting = { .ts = record_time(task->time), .tid = task->tid };
-
-		if (task->type == PERF_RECORD_ITRACE_START && task->tid >= 0) {
-			idmap_put(&job->traced, (uint32_t)task->tid, 1);
-			add_sighting(job, task->cpu, sighting);
-		} else if (task->type == PERF_RECORD_FORK &&
-			   idmap_get(&job->traced, (uint32_t)task->parent_tid)) {
-			idmap_put(&job->traced, (uint32_t)task->tid, 1);
-		} else if (task->type == PERF_RECORD_EXIT && job->edges->follows_tasks) {
-			/* A task's events are gone before it leaves its CPU for the last time. */
-			sighting.type = SEEN_LEAVING;
-			sighting.reason = OFF_EXITED;
-			add_sighting(job, task->cpu, sighting);
-		}
-	}
-}
-
-static void gather_switches(struct merge_job *job, const struct sideband *sideband)
-{
-	bool only_traced =
-		job->edges->follows_tasks && sideband->cpu_wide_switches && job->traced.used;
-
-	VEC_EACH(record, sideband->switches) {
-		if (only_traced && !idmap_get(&job->traced, (uint32_t)record->tid))
-			continue;
-		add_sighting(job, record->cpu,
-			     (struct sighting){ .ts = record_time(record->time),
-						.type = record->out ? SEEN_LEAVING : SEEN_ARRIVING,
-						.tid = record->tid,
-						.other_tid = record->other_tid,
-						.reason = record->preempted ? OFF_PREEMPTED
-									    : OFF_BLOCKED });
-	}
-	if (!job->has_switches)
-		return;
-	VEC_EACH(loss, sideband->losses) {
-		add_sighting(job, loss->cpu,
-			     (struct sighting){ .ts = record_time(MAX(loss->since, 1)),
-						.until = record_time(loss->time),
-						.type = SEEN_LOSS,
-						.tid = loss->tid });
-	}
-}
-
-/* On a CPU that never switched, an AUX record may be all that names its thread. */
-static void gather_notices(struct merge_job *job, const struct sideband *sideband)
-{
-	VEC_EACH(stream, sideband->streams) {
-		uint64_t index = idmap_get(&job->history_of, track_key(stream->cpu, stream->tid));
-
-		if (index && !job->histories[index - 1].sightings.count && stream->notices.count)
-			add_sighting(
-				job, stream->cpu,
-				(struct sighting){ .ts = record_time(stream->notices.items[0].time),
-						   .tid = stream->notices.items[0].tid });
-	}
-}
-
-static int compare_sightings(const void *a, const void *b)
-{
-	return COMPARE(((const struct sighting *)a)->ts, ((const struct sighting *)b)->ts);
-}
-
-static int32_t latest_thread(const struct history *history)
-{
-	return history->changes.count ? VEC_LAST(history->changes).tid : TID_UNKNOWN;
-}
-
-static void add_change(struct history *history, int64_t ts, int32_t tid, enum off_reason reason)
-{
-	VEC_PUSH(history->changes, (struct change){ ts, ts, ts, tid, reason, false, false });
-}
-
-/* `tid` runs at `ts`. If nobody was known to, it has run since the records began or resumed. */
-static void note_running(struct history *history, int64_t ts, int32_t tid)
-{
-	int32_t before = latest_thread(history);
-
-	if (tid < 0 || tid == before)
-		return;
-	if (before == TID_UNKNOWN)
-		ts = history->changes.count ? VEC_LAST(history->changes).latest : -MAX_TIME;
-	add_change(history, ts, tid, OFF_UNKNOWN);
-	VEC_LAST(history->changes).missed = before >= 0;
-}
-
-static void add_task_sighting(struct history *history, const struct sighting *seen)
-{
-	if (seen->type == SEEN_LEAVING) {
-		if (latest_thread(history) == TID_UNKNOWN)
-			note_running(history, seen->ts, seen->tid);
-		if (latest_thread(history) == seen->tid || seen->reason != OFF_EXITED)
-			add_change(history, seen->ts, TID_NONE, seen->reason);
-	} else if (seen->type == SEEN_RUNNING) {
-		note_running(history, seen->ts, seen->tid);
-	} else if (seen->tid >= 0 && seen->tid != latest_thread(history)) {
-		add_change(history, seen->ts, seen->tid, OFF_UNKNOWN);
-	}
-}
-
-/* `before` is the sighting before this one, or NULL. */
-static void add_cpu_sighting(struct history *history, const struct sighting *seen,
-			     const struct sighting *before)
-{
-	if (seen->type == SEEN_RUNNING) {
-		note_running(history, seen->ts, seen->tid);
-	} else if (seen->type == SEEN_LEAVING) {
-		/* The record of a thread that has exited has no tid. */
-		note_running(history, seen->ts, seen->tid);
-		add_change(history, seen->ts, MAX(seen->other_tid, TID_UNKNOWN),
-			   seen->tid < 0 ? OFF_EXITED : seen->reason);
-	} else if (before && before->type == SEEN_LEAVING &&
-		   (before->other_tid == seen->tid || before->other_tid < 0)) {
-		struct change *change = &VEC_LAST(history->changes);
-
-		change->latest = seen->ts;
-		change->ts += (change->latest - change->earliest) / 2;
-		change->tid = MAX(seen->tid, TID_UNKNOWN);
-	} else {
-		note_running(history, seen->ts, seen->other_tid);
-		add_change(history, seen->ts, MAX(seen->tid, TID_UNKNOWN), OFF_UNKNOWN);
-	}
-}
-
-static void derive_changes(struct history *history, bool follows_tasks)
-{
-	const struct sighting *before = NULL;
-
-	VEC_SORT(history->sightings, compare_sightings);
-	VEC_EACH(seen, history->sightings) {
-		/* Between the two records of a switch, either thread may be seen. */
-		if (seen->type == SEEN_RUNNING && before && before->type == SEEN_LEAVING &&
-		    !follows_tasks)
-			continue;
-		if (seen->type == SEEN_LOSS) {
-			VEC_PUSH(history->losses, *seen);
-			add_change(history, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
-		} else if (follows_tasks) {
-			add_task_sighting(history, seen);
-		} else {
-			add_cpu_sighting(history, seen, before);
-		}
-		before = seen;
-	}
-	VEC_FREE(history->sightings);
-}
-
-/* ---- Merging the changes into a track ---- */
-
 struct merge {
 	const struct merge_job *job;
-	struct history *history;
+	struct switch_history *history;
 	int32_t cpu;
 	struct edge_queue out;
 	size_t next_change, next_loss;
@@ -231,7 +30,7 @@ struct merge {
 
 static const struct change *next_change(const struct merge *merge)
 {
-	const struct history *history = merge->history;
+	const struct switch_history *history = merge->history;
 
 	return merge->next_change < history->changes.count
 		       ? &history->changes.items[merge->next_change]
@@ -265,7 +64,7 @@ static void put_change(struct merge *merge, int64_t ts)
 /* Only the last change before a track's first edge matters. */
 static void begin_track(struct merge *merge, int64_t ts)
 {
-	const struct history *history = merge->history;
+	const struct switch_history *history = merge->history;
 	size_t count;
 
 	BISECT(count, history->changes.count, history->changes.items[count].ts > ts);
@@ -385,7 +184,7 @@ static void follow_state(struct merge *merge, const struct edge *edge)
 static void settle_switch_around(struct merge *merge, const struct edge *entry)
 {
 	const struct switch_finder *finder = &merge->job->finder;
-	const struct history *history = merge->history;
+	const struct switch_history *history = merge->history;
 
 	for (size_t i = merge->next_change; finder->find && i < history->changes.count; i++) {
 		struct change *change = &history->changes.items[i];
@@ -433,7 +232,7 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 {
 	struct merge_job *job = context;
 	struct edge_track *track = job->edges->tracks.items[index];
-	struct history *history = &job->histories[index];
+	struct switch_history *history = &job->histories[index];
 	struct merge merge = { .job = job,
 			       .history = history,
 			       .cpu = track->cpu,
@@ -443,7 +242,7 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 	struct edge edge, following;
 	bool more = edge_next(&reader, &following);
 
-	derive_changes(history, job->edges->follows_tasks);
+	switch_history_derive(history, job->edges->follows_tasks);
 	if (more && (history->changes.count || pauses_are_switches(job))) {
 		begin_track(&merge, following.ts);
 		while (more) {
@@ -460,8 +259,7 @@ static void merge_track(void *context, size_t index, unsigned worker __attribute
 		edge_queue_free(&track->queue);
 		track->queue = merge.out;
 	}
-	VEC_FREE(history->changes);
-	VEC_FREE(history->losses);
+	switch_history_clear(history);
 }
 
 void switches_merge_finding(struct edges *edges, const struct sideband *sideband,
@@ -470,21 +268,11 @@ void switches_merge_finding(struct edges *edges, const struct sideband *sideband
 	struct merge_job job = {
 		.edges = edges,
 		.finder = finder,
-		.histories = xcalloc(edges->tracks.count + 1, sizeof *job.histories),
+		.histories = switch_histories_gather(edges, sideband),
 		.lost_records = names_intern(names, "lost records"),
-		.has_switches = sideband->switches.count && VEC_LAST(sideband->switches).time,
+		.has_switches = has_dated_switches(sideband),
 	};
 
-	for (size_t i = 0; i < edges->tracks.count; i++) {
-		const struct edge_track *track = edges->tracks.items[i];
-
-		idmap_put(&job.history_of, track_key(track->cpu, track->tid), i + 1);
-	}
-	gather_tasks(&job, sideband);
-	gather_switches(&job, sideband);
-	gather_notices(&job, sideband);
 	parallel_for(jobs, edges->tracks.count, merge_track, &job);
-	idmap_free(&job.history_of);
-	idmap_free(&job.traced);
 	free(job.histories);
 }

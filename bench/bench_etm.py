@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import statistics
-import struct
 import subprocess
 import time
 import unittest
@@ -12,9 +11,8 @@ import urllib.request
 from pathlib import Path
 
 import measure
+from enlarge import on_more_cpus
 
-AUX, AUXTRACE_INFO, AUXTRACE = 11, 70, 71
-COPIES, CPUS = 10, 2
 ROW_FIELDS = 7
 
 
@@ -40,46 +38,6 @@ def against_peers() -> None:
                  detail=f"{calls:.3f} s and {perf:.1f} s of CPU")
 
 
-def copies_of(kind: int, record: bytes) -> bytes:
-    """A record, and what says the same of each further pair of CPUs."""
-    copies = [bytearray(record) for _ in range(COPIES)]
-    if kind == AUXTRACE_INFO:
-        head, size = copies[0][:40], (len(record) - 40) // CPUS
-        units = [copy[40 + size * i:40 + size * (i + 1)] for copy in copies for i in range(CPUS)]
-        for cpu, unit in enumerate(units):
-            struct.pack_into("<Q", unit, 8, cpu)
-        struct.pack_into("<H", head, 6, 40 + size * len(units))
-        struct.pack_into("<I", head, 24, len(units))
-        return bytes(head) + b"".join(units)
-    if kind not in (AUX, AUXTRACE):
-        return record
-    field = len(record) - 16 if kind == AUX else 40
-    for number, copy in enumerate(copies):
-        struct.pack_into("<I", copy, field, record[field] + CPUS * number)
-    return b"".join(copies)
-
-
-def enlarged(capture: Path) -> Path:
-    """The recording as if COPIES times as many CPUs had run the same."""
-    folder = measure.SCRATCH / "etm-large"
-    folder.mkdir(exist_ok=True)
-    if not (folder / "kcore_dir").exists():
-        (folder / "kcore_dir").symlink_to(capture / "perf.data/kcore_dir")
-    data = (capture / "perf.data/data").read_bytes()
-    begin, size = struct.unpack_from("<QQ", data, 40)
-    with open(folder / "data", "wb") as large:
-        at = large.write(data[:begin])
-        while at < begin + size:
-            kind, _, length = struct.unpack_from("<IHH", data, at)
-            length += struct.unpack_from("<Q", data, at + 8)[0] if kind == AUXTRACE else 0
-            large.write(copies_of(kind, data[at:at + length]))
-            at += length
-        total = large.tell() - begin
-        large.seek(48)
-        large.write(struct.pack("<Q", total) + bytes(48))
-    return folder
-
-
 def window_times(folder: Path, symfs: Path) -> tuple[list[float], int]:
     """How long `hwtrace view` takes over each of several windows, and how many rows it gives."""
     times, rows = [], 0
@@ -103,7 +61,7 @@ def window_times(folder: Path, symfs: Path) -> tuple[list[float], int]:
 
 def at_scale() -> None:
     capture = measure.lab_capture("arm64", "mixed")
-    folder = enlarged(capture)
+    folder = on_more_cpus(capture)
     report: measure.Command = [measure.HWTRACE, "report", folder, "--symfs", capture / "symfs"]
     one, two = (measure.cost_of([*report, f"-j{jobs}"], runs=3) for jobs in (1, 2))
     measure.show("arm64 report on ten times mixed, two threads against one",

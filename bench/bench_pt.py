@@ -6,13 +6,12 @@ import struct
 import subprocess
 import unittest
 from pathlib import Path
-from typing import Iterator
 
 import measure
+from enlarge import one_long_stream
+from measure import MIB
 
-AUXTRACE, AUXTRACE_INFO = 71, 70
 PSB = b"\x02\x82" * 8
-MIB = 1 << 20
 
 
 def perf_cost(capture: Path) -> measure.Cost:
@@ -31,51 +30,6 @@ def beside_perf() -> None:
         ours = measure.cost_of(command)
         measure.show(f"PT {what} of mixed, beside perf", perf.cpu_s / ours.cpu_s, "times faster",
                      at_least=target, detail=f"{ours.cpu_s:.3f} s of CPU; perf {perf.cpu_s:.2f} s")
-
-
-def records_of(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """The type, the bytes and the payload of each record of a perf.data file."""
-    at, size = struct.unpack_from("<QQ", data, 40)
-    end = at + size
-    while at < end:
-        kind, _, size = struct.unpack_from("<IHH", data, at)
-        payload = struct.unpack_from("<Q", data, at + 8)[0] if kind == AUXTRACE else 0
-        yield kind, data[at:at + size], data[at + size:at + size + payload]
-        at += size + payload
-
-
-def delayed(stream: bytes, ticks: int) -> bytes:
-    """The lab's stream, later by `ticks`. Each of its TSC packets has a TMA behind it."""
-    result = bytearray(stream)
-    at = 8
-    while (at := stream.find(b"\x02\x73", at + 1)) >= 0:
-        if stream[at - 8] == 0x19 and stream[at + 7:at + 9] == b"\x02\x03":
-            time = int.from_bytes(stream[at - 7:at], "little") + ticks
-            result[at - 7:at] = time.to_bytes(7, "little")
-    return bytes(result)
-
-
-def one_long_stream(capture: Path, size: int) -> Path:
-    """A recording of one CPU that repeats CPU 0 of `capture`, each time a second later."""
-    folder = measure.SCRATCH / "pt-long"
-    if (folder / "kcore_dir").exists():
-        return folder
-    data = (capture / "perf.data" / "data").read_bytes()
-    records = list(records_of(data))
-    stream = b"".join(payload for kind, head, payload in records
-                      if kind == AUXTRACE and struct.unpack_from("<i", head, 40)[0] == 0)
-    start, = struct.unpack_from("<Q", data, 40)
-    folder.mkdir(exist_ok=True)
-    with open(folder / "data", "wb") as out:
-        out.write(data[:start] + next(head for kind, head, _ in records if kind == AUXTRACE_INFO))
-        for count in range(size // len(stream) + 1):
-            out.write(struct.pack("<IHHQQQIiiI", AUXTRACE, 0, 48, len(stream), count * len(stream),
-                                  0, 0, -1, 0, 0) + delayed(stream, count * 10**9))
-        length = out.tell() - start
-        out.seek(48)
-        out.write(struct.pack("<Q", length) + bytes(48))
-    (folder / "kcore_dir").symlink_to(capture / "perf.data" / "kcore_dir")
-    return folder
 
 
 def two_threads() -> None:

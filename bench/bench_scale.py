@@ -3,8 +3,8 @@ import shutil
 import struct
 
 import measure
-from bench_calls import repeated
-from bench_pt import AUXTRACE, MIB, records_of
+from enlarge import AUXTRACE, records_of, repeated
+from measure import MIB
 
 # Room for caches that a larger input no longer fits.
 SLACK = 1.25

@@ -14,6 +14,7 @@ import support as support  # noqa: E402
 HWTRACE: Path = support.HWTRACE
 # For large inputs that a benchmark makes, and may keep for the next run.
 SCRATCH: Path = support.BUILD / "bench"
+MIB = 1 << 20
 Command = Sequence[str | Path]
 
 

@@ -102,3 +102,11 @@ class TestCase(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="hwtrace-test-")
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
+
+    def spawn(self, *command, **options):
+        process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
+                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                                   **options)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        return process

@@ -2,6 +2,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -92,14 +93,6 @@ class RecordingCase(support.TestCase):
     def record(self, *args, **options):
         return support.run("record", "-o", self.out, *args, **options)
 
-    def spawn(self, *command, **options):
-        process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
-                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-                                   **options)
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.kill)
-        return process
-
     def start(self, *args):
         """Starts a recorder, and returns once its tracing is live."""
         ready = Path(tempfile.mkdtemp(dir=self.folder)) / "ready"
@@ -110,6 +103,16 @@ class RecordingCase(support.TestCase):
 
     def await_pause(self, process):
         self.assertEqual(process.stdout.readline(), "paused\n")
+
+    def stop_between_pauses(self, recorder):
+        """Keeps the recorder from draining while the workload runs to its second pause."""
+        self.await_pause(recorder)
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        self.resume(recorder)
+        self.await_pause(recorder)
+        recorder.send_signal(signal.SIGCONT)
+        self.resume(recorder)
 
     def resume(self, process):
         process.stdin.write("\n")

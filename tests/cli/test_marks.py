@@ -117,13 +117,7 @@ class Marks(RecordingCase):
 
     def test_lost_marks_are_counted_and_make_no_slow_region(self):
         recorder = self.start(*LIGHT, "--", workload(), "pause", "quick=100000", "pause", "quick=1")
-        self.await_pause(recorder)
-        recorder.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
-        self.resume(recorder)
-        self.await_pause(recorder)
-        recorder.send_signal(signal.SIGCONT)
-        self.resume(recorder)
+        self.stop_between_pauses(recorder)
         lost = int(self.finish(recorder).split(" marks were lost")[0].split()[-1].replace(",", ""))
         timeline = support.decode(self.out)
         self.assertIn(2 * len(timeline["marks"]) + lost - 200002, range(-10, 11))

@@ -87,14 +87,6 @@ class RecordCase(support.TestCase):
     def record(self, *args, **options):
         return support.run("record", "-o", self.out, *args, **options)
 
-    def spawn(self, *command, **options):
-        process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
-                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-                                   **options)
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.kill)
-        return process
-
     def start(self, *args, **options):
         """Starts a recorder, and returns once its tracing is live."""
         ready = self.folder / "ready"

@@ -1,7 +1,6 @@
 """The tracepoint and BPF sources give the same timeline for the same program."""
 import os
 import platform
-import signal
 import subprocess
 from pathlib import Path
 
@@ -71,13 +70,7 @@ class SourceChecks:
     def test_lost_records_are_drawn_as_lost(self):
         recorder = self.start(*need_source(self.source), "--buffer-size", "64K", "--", workload(),
                               "pause", "getpid=20000", "pause", "getpid=1")
-        self.await_pause(recorder)
-        recorder.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
-        self.resume(recorder)
-        self.await_pause(recorder)
-        recorder.send_signal(signal.SIGCONT)
-        self.resume(recorder)
+        self.stop_between_pauses(recorder)
         self.assertRegex(self.finish(recorder), r"\d records? lost")
         timeline = support.decode(self.out)
         lost = [span for span in timeline["spans"] if span["kind"] == "lost"]
