@@ -136,14 +136,15 @@ static void drain(struct atrace *atrace)
 	}
 }
 
-/* The shared buffer's clock is not ours to change, so a marker of ours relates the two. */
+/* The shared buffer's clock is not ours to change, so markers of ours relate the two. */
 static void add_clock_reading(struct atrace *atrace)
 {
 	int fd = openat(atrace->tracefs, "trace_marker", O_WRONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return;
-	dprintf(fd, ATRACE_CLOCK "%" PRIu64 "\n", session_now(atrace->session));
+	for (int i = 0; i < ATRACE_CLOCK_READINGS; i++)
+		dprintf(fd, ATRACE_CLOCK "%" PRIu64 "\n", session_now(atrace->session));
 	close(fd);
 	drain(atrace);
 }

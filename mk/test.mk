@@ -29,6 +29,7 @@ test-sanitized:
 	HWTRACE_SANITIZED=1 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' test
 
+# gcc warns of the fences around memory that is shared with the kernel, which TSan cannot follow.
 test-threads:
 	HWTRACE_SANITIZED=1 TSAN_OPTIONS=halt_on_error=1 \
-		$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' test
+		$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' WERROR= test

@@ -11,9 +11,10 @@
 #define MARKS_FILE "marks"
 #define MARKS_MAGIC "HWMARKS1"
 
-/* The file `atrace` is ftrace's text. This marker gives the time of those before it. */
+/* The file `atrace` is ftrace's text. A run of these markers gives the time of those before it. */
 #define ATRACE_FILE "atrace"
 #define ATRACE_CLOCK "trace_event_clock_sync: hwtrace="
+enum { ATRACE_CLOCK_READINGS = 4 };
 
 /* Lower types are hwtrace.h's own. */
 enum mark_record_type {

@@ -8,16 +8,29 @@ struct atrace_reader {
 	struct edges *edges;
 	struct timeline *timeline;
 	struct idmap traced;
-	size_t unclocked; /* The first marker that no clock reading has followed yet. */
+	size_t unclocked;  /* The first marker that no clock reading has followed yet. */
+	unsigned readings; /* Since then. */
+	int64_t offset;
 };
 
-static void apply_clock(struct atrace_reader *reader, int64_t own_time, int64_t time)
+static void apply_clock(struct atrace_reader *reader)
 {
 	for (; reader->unclocked < reader->edges->markers.count; reader->unclocked++) {
 		struct marker *marker = &reader->edges->markers.items[reader->unclocked];
 
-		marker->ts = marker->ts - own_time + time;
+		marker->ts = time_clamp(time_clamp(marker->ts) + reader->offset);
 	}
+	reader->readings = 0;
+}
+
+/* A reading reaches the buffer after a delay, so the greatest offset is the truest. */
+static void take_reading(struct atrace_reader *reader, int64_t own_time, int64_t time)
+{
+	int64_t offset = time_clamp(time) - time_clamp(own_time);
+
+	reader->offset = reader->readings++ ? MAX(reader->offset, offset) : offset;
+	if (reader->readings == ATRACE_CLOCK_READINGS)
+		apply_clock(reader);
 }
 
 static void read_line(struct atrace_reader *reader, const char *text)
@@ -34,7 +47,7 @@ static void read_line(struct atrace_reader *reader, const char *text)
 		return;
 	if (take_literal(&line.fields, ATRACE_CLOCK)) {
 		if (take_decimal(&line.fields, &time))
-			apply_clock(reader, line.ts, time);
+			take_reading(reader, line.ts, time);
 	} else if (!reader->edges->follows_tasks ||
 		   idmap_get(&reader->traced, (uint32_t)line.tid)) {
 		atrace_add(reader->edges, reader->timeline->names, line.ts, CPU_UNKNOWN, line.tid,
@@ -61,6 +74,7 @@ void atrace_file_read(struct bytes contents, int64_t since, const struct sideban
 		free(text);
 		contents = bytes_slice(contents, length + 1, contents.size);
 	}
+	apply_clock(&reader);
 	for (size_t i = first; i < edges->markers.count; i++)
 		if (edges->markers.items[i].ts >= since)
 			edges->markers.items[kept++] = edges->markers.items[i];

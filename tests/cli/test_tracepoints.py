@@ -209,7 +209,11 @@ class Built(support.TestCase):
         (self.folder / "atrace").write_text("".join(
             f"  app-{tid} [000] ..... 5.0000{us}: tracing_mark_write: {text}\n"
             for tid, us, text in [(7, 10, "B|7|frame"), (8, 15, "B|8|stranger"), (7, 30, "E"),
-                                  (9, 50, "trace_event_clock_sync: hwtrace=60000")]))
+                                  # The recorder was held up in its first and its last reading.
+                                  (9, 45, "trace_event_clock_sync: hwtrace=42000"),
+                                  (9, 50, "trace_event_clock_sync: hwtrace=60000"),
+                                  (9, 52, "trace_event_clock_sync: hwtrace=62000"),
+                                  (9, 90, "trace_event_clock_sync: hwtrace=64000")]))
         self.assertEqual([(mark["name"], mark["ts"], mark["dur"])
                           for mark in support.decode(self.folder)["marks"]], [("frame", 19000,
                                                                                20000)])
