@@ -270,6 +270,22 @@ static void note_switch(struct vcpu *v, const struct insn *last, uint64_t ip)
 	v->tid = next;
 }
 
+/*
+ * QEMU stops at an access to a device, and runs the next single instruction without the plugin. If
+ * an interrupt comes in between, that is its handler's first: a CLAC, or an ENDBR64. Returns where
+ * execution really went after `last`.
+ */
+static uint64_t before_unseen_instruction(const struct insn *last, uint64_t ip)
+{
+	if (last->kind != K_PLAIN || ip == last->addr || ip == last->addr + last->size)
+		return ip;
+	for (unsigned size = 3; size <= 4; size++) {
+		if (point_at(ip - size)->type == POINT_VECTOR)
+			return ip - size;
+	}
+	return ip;
+}
+
 /* The previous block of this CPU is over, and `block` follows it. */
 static void finish_block(struct vcpu *v, const struct block *block)
 {
@@ -282,9 +298,10 @@ static void finish_block(struct vcpu *v, const struct block *block)
 		after_rdmsr(v - vcpus, NULL);
 
 	if (pt_enabled(&v->pt)) {
-		uint64_t tsc = guest_ns() - block->n;
+		uint64_t tsc = guest_ns() - block->n, first = before_unseen_instruction(last, ip);
 
-		trace_block(v, last, ip, tsc);
+		counts.traced[1] += first != ip;
+		trace_block(v, last, first, tsc - (first != ip));
 		v->block_tsc = tsc;
 	} else if (last->kind == K_WRMSR) {
 		v->block_tsc = guest_ns() - block->n;
