@@ -37,7 +37,8 @@ static uint32_t power_of_two_from(uint64_t wanted, uint32_t least, uint32_t most
 static struct area_settings settings_for(const struct session *session)
 {
 	const struct record_options *options = session->options;
-	uint64_t lane_size = options->ring_size ? options->ring_size / 8 : options->buffer_size;
+	/* Every recording pays for this memory, though most programs make no marks. */
+	uint64_t lane_size = (options->ring_size ? options->ring_size : options->buffer_size) / 8;
 
 	/* perf's own clock is not steered by NTP, so it keeps in step with the raw one. */
 	return (struct area_settings){
