@@ -85,7 +85,14 @@ void ring_release(struct ring *ring, uint64_t tail)
 
 void ring_release_aux(struct ring *ring, uint64_t tail)
 {
-	__atomic_store_n(&ring->page->aux_tail, tail, __ATOMIC_SEQ_CST);
+	/*
+	 * Intel PT's driver rounds the head and the room down to pages apart. With a tail inside a
+	 * page, it can so put its stop behind the head, and overwrite a whole lap of unread trace.
+	 */
+	uint64_t whole_pages = tail & ~((uint64_t)getpagesize() - 1);
+
+	ring->aux_read = tail;
+	__atomic_store_n(&ring->page->aux_tail, whole_pages, __ATOMIC_SEQ_CST);
 }
 
 void ring_area_read(const struct ring_area *area, uint64_t from, uint64_t to, struct bytes runs[2])

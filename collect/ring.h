@@ -25,6 +25,7 @@ struct ring {
 	uint64_t limit;	     /* How far it means to read in this round. */
 	uint64_t crowded_at; /* The head when there was last no room for a large record; or 0. */
 	uint64_t crowded_time;
+	uint64_t aux_read; /* The end of the trace that has been released. */
 };
 
 /* These return 0, or -1 with errno set. */

@@ -201,7 +201,7 @@ static void see_stretch(struct unit *unit, int cpu, struct aux_change notice)
 
 	if (!ring ||
 	    !sink_timer_see(&unit->timer, notice.size, notice.flags & PERF_AUX_FLAG_TRUNCATED,
-			    notice.offset + notice.size - ring->page->aux_tail))
+			    notice.offset + notice.size - ring->aux_read))
 		return;
 	unit->session->core->wake_at =
 		MIN(unit->session->core->wake_at, clock_ns(CLOCK_MONOTONIC) + unit->timer.interval);
@@ -287,7 +287,7 @@ static void empty_sink(struct unit *unit)
 	event_disable(unit->event, -1);
 	VEC_EACH(ring, unit->session->core->buffers.rings)
 		if (ring->has_aux)
-			fullest = MAX(fullest, ring_aux_head(ring) - ring->page->aux_tail);
+			fullest = MAX(fullest, ring_aux_head(ring) - ring->aux_read);
 	if (fullest <= unit->session->core->buffers.sizes.aux / 2)
 		restart(unit);
 	sink_timer_adapt(&unit->timer, fullest);
@@ -359,7 +359,7 @@ static void dump_trace(struct unit *unit, struct recording *recording, const str
 /* True if there was any. */
 static bool stream_trace(struct unit *unit, struct recording *recording, struct ring *ring)
 {
-	uint64_t tail = ring->page->aux_tail, head = ring_aux_head(ring);
+	uint64_t tail = ring->aux_read, head = ring_aux_head(ring);
 
 	write_trace(unit, recording, ring, tail, head);
 	ring_release_aux(ring, head);

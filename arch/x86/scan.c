@@ -133,7 +133,7 @@ static void on_fup(struct ipt_scanner *scanner, uint64_t address)
 	bool gives_place = scanner->mode == IPT_MODE_UNKNOWN && !scanner->in_psb &&
 			   !scanner->in_guest && !(spoken_for && scanner->settings->filtered);
 
-	scanner->fup_is_spoken_for = false;
+	scanner->fup_is_spoken_for = scanner->disabled = false;
 	if (gives_place && address && scanner->settings->branches)
 		ipt_set_mode(scanner, ipt_is_kernel(address) ? IPT_MODE_KERNEL : IPT_MODE_USER);
 	else if (!gives_place && !spoken_for)
@@ -147,6 +147,7 @@ static void on_branch(struct ipt_scanner *scanner, const struct ipt_packet *pack
 			 !scanner->last_ip && packet->detail < IPT_SIGNED_48;
 	uint64_t address = unfounded ? 0 : take_address(scanner, packet);
 
+	scanner->disabled = packet->type == IPT_PGD && !scanner->in_guest;
 	if (scanner->in_guest)
 		address = 0;
 	else if (packet->type == IPT_TIP)
@@ -260,8 +261,11 @@ static inline bool on_packet(struct ipt_scanner *scanner, const struct ipt_packe
 		scanner->last_tnt = *packet;
 		if (scanner->walk.block)
 			ipt_walk_tnt(&scanner->walk, packet->value, packet->detail);
-		/* Nothing comes between a FUP and its TIP, but an overflow that an erratum hid. */
-		return !scanner->in_psb && !scanner->fup;
+		/*
+		 * Nothing comes between a FUP and its TIP, but an overflow that an erratum hid. In
+		 * a pause, these are bytes of a later lap of the buffer.
+		 */
+		return !scanner->in_psb && !scanner->fup && !(scanner->paused && scanner->disabled);
 	case IPT_MTC:
 		if (ipt_clock_mtc(&scanner->clock, (uint8_t)packet->value) && !scanner->timed)
 			ipt_time_returns(scanner);

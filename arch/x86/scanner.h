@@ -34,7 +34,8 @@ struct ipt_scanner {
 
 	/* What packets leave for those after them. */
 	uint64_t last_ip;
-	uint64_t fup; /* The address of the FUP that the next TIP belongs to, or 0. */
+	uint64_t fup;  /* The address of the FUP that the next TIP belongs to, or 0. */
+	bool disabled; /* The last packet with an address was a TIP.PGD. */
 	bool fup_is_spoken_for, aborted, in_psb, in_guest;
 	int vector;		    /* From a CFE for the next entry; else -1. */
 	bool iret_announced;	    /* By a CFE. */

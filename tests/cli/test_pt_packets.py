@@ -210,6 +210,13 @@ class Damage(PacketTest):
                              [("user", 10), ("syscall", 20), ("user", 970), ("lost", 4000),
                               ("user", 10), ("syscall", 20), ("user", 0)], garbage)
 
+    def test_branches_in_a_pause_are_damage(self):
+        made = pt.recording()
+        made.auxtrace(psb_plus(T, KERNEL) + address(FUP, KERNEL) + after(10, PGD) + cyc(5)
+                      + pt.tnt([1]) + syscall() + psb_plus(T + 5000, USER) + syscall(), 0)
+        self.assertEqual(rows(self.decode(made))[-4:],
+                         [("lost", 5000), ("user", 10), ("syscall", 20), ("user", 0)])
+
     def test_a_wiped_page_is_damage_and_the_drivers_padding_is_not(self):
         late = psb_plus(T + 5000, USER) + syscall()
         for lead in range(1, 1200, 170):

@@ -251,6 +251,26 @@ static void assert_record(struct bytes record, uint64_t number)
 		assert_int_equal(load_u64(record.data + i), number);
 }
 
+/* The room as perf_aux_output_begin gives it, and the page of the stop as pt.c works it out. */
+TEST(intel_pts_driver_finds_the_page_of_the_tail)
+{
+	const uint64_t page_size = (uint64_t)getpagesize(), size = 8 * page_size;
+	struct perf_event_mmap_page page = { 0 };
+	struct ring ring = { .page = &page };
+
+	for (uint64_t read = size; read < 2 * size; read += 1000) {
+		ring_release_aux(&ring, read);
+		assert_int_equal(ring.aux_read, read);
+		assert_in_range(page.aux_tail, read - page_size + 1, read);
+		for (uint64_t head = read; head < page.aux_tail + size; head += 700) {
+			uint64_t room = page.aux_tail + size - head - 1;
+			uint64_t pages = room / page_size + !((head + room + 1) % page_size);
+
+			assert_int_equal(head / page_size + pages, (read + size) / page_size);
+		}
+	}
+}
+
 TEST(records_come_out_whole_across_the_end_of_a_ring)
 {
 	static struct record_space space;
@@ -499,6 +519,7 @@ int main(void)
 		CASE(history_keeps_the_last_word_on_each_patch_and_symbol),
 		CASE(only_the_traced_threads_wakeups_are_kept),
 		CASE(strangers_switches_are_kept_while_a_traced_thread_waits),
+		CASE(intel_pts_driver_finds_the_page_of_the_tail),
 		CASE(records_come_out_whole_across_the_end_of_a_ring),
 		CASE(a_flight_recorder_gives_its_newest_records_and_no_torn_one),
 		CASE(a_loss_in_a_flight_recorder_precedes_the_record_that_reported_it),
