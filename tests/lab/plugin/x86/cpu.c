@@ -216,6 +216,19 @@ static bool was_delivered(struct vcpu *v, const struct insn *last, const struct 
 	return false;
 }
 
+static void note_switch(struct vcpu *v, const struct insn *last, uint64_t ip)
+{
+	const struct point *point = point_at(ip);
+
+	if (point->type != POINT_SWITCH)
+		return;
+	int next = guest_u64(reg_get(RSI) + point->value);
+
+	if (pt_enabled(&v->pt) && next != v->tid)
+		log_event(now(v), "switch", last->addr, ip, next, 0);
+	v->tid = next;
+}
+
 static void trace_block(struct vcpu *v, const struct insn *last, uint64_t ip, uint64_t tsc)
 {
 	const struct point *point = point_at(ip), *outer = NULL;
@@ -248,6 +261,9 @@ static void trace_block(struct vcpu *v, const struct insn *last, uint64_t ip, ui
 	}
 	pt_advance(&v->pt, tsc);
 
+	/* An NMI can land between the jump to the switch and its first instruction. */
+	if (async && last->kind == K_JMP)
+		note_switch(v, last, from);
 	if (outer)
 		deliver(v, from, outer);
 	if (async)
@@ -255,19 +271,6 @@ static void trace_block(struct vcpu *v, const struct insn *last, uint64_t ip, ui
 	else if (point->type == POINT_HANDLER && last->kind < K_ASYNC)
 		log_event(now(v), "handler", last->addr, ip, -1, 0);
 	pt_between_blocks(&v->pt, ip);
-}
-
-static void note_switch(struct vcpu *v, const struct insn *last, uint64_t ip)
-{
-	const struct point *point = point_at(ip);
-
-	if (point->type != POINT_SWITCH)
-		return;
-	int next = guest_u64(reg_get(RSI) + point->value);
-
-	if (pt_enabled(&v->pt))
-		log_event(now(v), "switch", last->addr, ip, next, 0);
-	v->tid = next;
 }
 
 /*
@@ -308,7 +311,7 @@ static void finish_block(struct vcpu *v, const struct block *block)
 		pt_advance(&v->pt, v->block_tsc);
 		after_wrmsr(v, last);
 	}
-	if (last->kind == K_JMP)
+	if (last->kind == K_JMP || last->kind == K_IRET)
 		note_switch(v, last, ip);
 }
 
