@@ -71,20 +71,24 @@ static void gather_switches(struct gathering *job, const struct sideband *sideba
 						.until = record_time(loss->time),
 						.type = SEEN_LOSS,
 						.tid = loss->tid });
+		/* A loss is reported in the name of whoever runs when records fit again. */
+		if (!only_traced || idmap_get(&job->traced, (uint32_t)loss->tid))
+			add_sighting(job, loss->cpu,
+				     (struct sighting){ .ts = record_time(loss->time),
+							.type = SEEN_IN_PASSING,
+							.tid = loss->tid });
 	}
 }
 
-/* On a CPU that never switched, an AUX record may be all that names its thread. */
+/* On a CPU that does not switch, an AUX record may be all that names its thread. */
 static void gather_notices(struct gathering *job, const struct sideband *sideband)
 {
 	VEC_EACH(stream, sideband->streams) {
-		uint64_t index = idmap_get(&job->history_of, track_key(stream->cpu, stream->tid));
-
-		if (index && !job->histories[index - 1].sightings.count && stream->notices.count)
-			add_sighting(
-				job, stream->cpu,
-				(struct sighting){ .ts = record_time(stream->notices.items[0].time),
-						   .tid = stream->notices.items[0].tid });
+		VEC_EACH(notice, stream->notices)
+			add_sighting(job, stream->cpu,
+				     (struct sighting){ .ts = record_time(notice->time),
+							.type = SEEN_IN_PASSING,
+							.tid = notice->tid });
 	}
 }
 
@@ -175,17 +179,32 @@ static void add_cpu_sighting(struct switch_history *history, const struct sighti
 	}
 }
 
+/* Ends a stretch without loss, whose last sighting was `last`. With no switch, `tid` ran in it. */
+static void fall_back_on(struct switch_history *history, const struct sighting *last, int32_t tid)
+{
+	if (!last || last->type == SEEN_LOSS)
+		note_running(history, 0, tid);
+}
+
 void switch_history_derive(struct switch_history *history, bool follows_tasks)
 {
 	const struct sighting *before = NULL;
+	int32_t passer = TID_UNKNOWN; /* Seen in passing since the records began or resumed. */
 
 	VEC_SORT(history->sightings, compare_sightings);
 	VEC_EACH(seen, history->sightings) {
+		if (seen->type == SEEN_IN_PASSING) {
+			if (passer < 0 && (!before || seen->ts >= before->until))
+				passer = seen->tid;
+			continue;
+		}
 		/* Between the two records of a switch, either thread may be seen. */
 		if (seen->type == SEEN_RUNNING && before && before->type == SEEN_LEAVING &&
 		    !follows_tasks)
 			continue;
 		if (seen->type == SEEN_LOSS) {
+			fall_back_on(history, before, passer);
+			passer = TID_UNKNOWN;
 			VEC_PUSH(history->losses, *seen);
 			add_change(history, seen->ts, TID_UNKNOWN, OFF_UNKNOWN);
 		} else if (follows_tasks) {
@@ -195,6 +214,7 @@ void switch_history_derive(struct switch_history *history, bool follows_tasks)
 		}
 		before = seen;
 	}
+	fall_back_on(history, before, passer);
 	VEC_FREE(history->sightings);
 }
 

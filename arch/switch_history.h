@@ -14,7 +14,8 @@ struct change {
 	bool searched;
 };
 
-enum sighting_type { SEEN_RUNNING, SEEN_ARRIVING, SEEN_LEAVING, SEEN_LOSS };
+/* A record seen in passing may stem from the middle of a switch, so any other counts for more. */
+enum sighting_type { SEEN_RUNNING, SEEN_ARRIVING, SEEN_LEAVING, SEEN_LOSS, SEEN_IN_PASSING };
 
 /* What one record says of a track. */
 struct sighting {

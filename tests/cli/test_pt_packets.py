@@ -373,6 +373,17 @@ class Switches(PacketTest):
         made.auxtrace(psb_plus(T, USER) + syscall(), 0)
         self.assertEqual(set(rows(self.decode(made), "tid")), {(7,)})
 
+    def test_a_thread_that_never_switches_is_known_again_after_lost_records(self):
+        for reporter, notices in (9, []), (-1, [(T + 300, 8), (T + 700, 9)]):
+            made = pt.recording()
+            made.switch(T + 100, T + 200, 0, 7, 8)
+            made.sideband(perfdata.LOST, struct.pack("<QQ", 1, 40), T + 600, 0, reporter)
+            for time, tid in notices:
+                made.sideband(perfdata.AUX, struct.pack("<QQQ", 0, 0, 0), time, 0, tid)
+            made.auxtrace(psb_plus(T, USER) + syscall(10, 290) + syscall(10, 690), 0)
+            self.assertEqual(rows(self.decode(made), "kind", "tid", "ts")[-3:],
+                             [("lost", -1, 200), ("kernel", 9, 600), ("user", 9, 1000)])
+
     def test_without_switch_records_threads_stay_unknown(self):
         made = pt.recording(switches=False)
         made.sideband(perfdata.ITRACE_START, struct.pack("<ii", 7, 7), T - 100, 0, 7)
