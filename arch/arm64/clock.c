@@ -55,16 +55,29 @@ static void set_line(struct etm_clock *clock, int64_t zero, double slope)
 	clock->conv.zero = (uint64_t)zero - time_conv_ns(&clock->conv, clock->epoch);
 }
 
+/* The trace is older than its AUX records, and a ring's is far younger than the first record. */
+static double lag_behind_records(const struct etm_clock *clock, const struct etm_evidence *evidence)
+{
+	double lag = INFINITY;
+
+	if (!evidence->stretches->count)
+		return (double)evidence->sideband->first_time - (double)etm_clock_time(clock, 0);
+	VEC_EACH(stretch, *evidence->stretches)
+		lag = fmin(lag, (double)stretch->until -
+					(double)etm_clock_time(clock, stretch->last_ticks));
+	return lag;
+}
+
 /* A narrow counter's reading lacks the turns that it has made. */
-static void set_perf_conversion(struct etm_clock *clock, const struct sideband *sideband)
+static void set_perf_conversion(struct etm_clock *clock, const struct etm_evidence *evidence)
 {
 	double turns;
 
-	clock->conv = sideband->time_conv;
+	clock->conv = evidence->sideband->time_conv;
 	clock->epoch = clock->origin;
 	if (clock->bits == 64)
 		return;
-	turns = ((double)sideband->first_time - (double)etm_clock_time(clock, 0)) /
+	turns = lag_behind_records(clock, evidence) /
 		ldexp(ns_per_tick(&clock->conv), (int)clock->bits);
 	if (fabs(turns) < (double)INT64_MAX / 2)
 		clock->epoch += (uint64_t)llround(turns) << clock->bits;
@@ -132,7 +145,7 @@ static bool tie_to_perf(struct etm_clock *clock, const struct etm_evidence *evid
 	bool tied = true;
 
 	if (has_conversion)
-		set_perf_conversion(clock, sideband);
+		set_perf_conversion(clock, evidence);
 	if (has_conversion && is_stated(evidence->capture))
 		return true;
 	if (evidence->switches)

@@ -361,6 +361,15 @@ class Time(EtmCase):
             self.assertEqual(self.ops(recording),
                              [("syscall", "read", 5 + 2 * (base + 10), 5 + 2 * (base + 30))])
 
+    def test_a_ring_may_be_dumped_many_turns_of_a_narrow_counter_after_its_first_record(self):
+        base = (9 << 32) - 20
+        unit = Unit(timestamp_bits=32).start(base, 7).syscall(base + 10, base + 30)
+        unit.timestamp_bits = 64
+        recording = Recording(unit)
+        recording.comm(1000, 0, 7, b"early")
+        recording.drain(base + 40, flags=cs.OVERWRITE)
+        self.assertEqual(self.ops(recording), [("syscall", "read", base + 10, base + 30)])
+
     def test_cycle_counts_place_what_lies_between_timestamps(self):
         unit = Unit(config=cs.CONTEXT_ID | cs.TIMESTAMPS | cs.CYCLE_COUNTS).start(1000, 7)
         unit.atoms("E" * 600).enter(None, CALL).cycles(100).atoms("E" * 150)
