@@ -3,7 +3,7 @@
 #include "collect/contents.h"
 
 /* With less room than this, a ring may have turned a record away. */
-enum { LARGE_RECORD = PATH_MAX + 256 };
+enum { LARGE_RECORD = PATH_MAX + 256, WATCHED_RECORD = 256 };
 
 struct reader {
 	struct session *session;
@@ -43,6 +43,13 @@ void drain_watched(struct session *session)
 
 		while (read_next(&reader))
 			tell_watcher(&reader.record);
+		/* The kernel reports a loss with the next record that fits, and none may come. */
+		if (ring_head(ring) - ring->page->data_tail + WATCHED_RECORD > ring->records.size)
+			session_note(
+				session,
+				"calls came faster than they could be judged, so a trigger may "
+				"have been missed; --source bpf judges system calls in the "
+				"kernel, and a region is judged by the program");
 		ring_release(ring, reader.end);
 	}
 	VEC_EACH(active, session->core->hooks)

@@ -37,6 +37,7 @@ struct watches {
 	struct probes probes;
 	struct watch *each; /* One for each trigger. */
 	VEC(struct function) functions;
+	struct idmap last_heard; /* By CPU: the time of its latest record. */
 	size_t first_event;
 	bool reported_crash, paused;
 };
@@ -59,17 +60,32 @@ static void fire(const struct watch *watch, const struct crossing *crossing, int
 		catcher_fire(&all->catcher, &hit);
 }
 
+/* A CPU's buffer is shared by all watches, whichever of them hears of its loss. */
+static void notice_loss(struct watches *watches, const struct live_record *record)
+{
+	uint64_t since = idmap_get(&watches->last_heard, (uint32_t)record->cpu);
+
+	idmap_put(&watches->last_heard, (uint32_t)record->cpu, record->time);
+	for (size_t i = 0; record->type == PERF_RECORD_LOST && i < watches->triggers.all.count;
+	     i++) {
+		struct call_timer *timer = &watches->each[i].timer;
+
+		VEC_PUSH(timer->crossings, (struct crossing){ since, .type = CROSSING_BREAK });
+		VEC_PUSH(timer->crossings,
+			 (struct crossing){ record->time, .type = CROSSING_BREAK });
+	}
+}
+
 static void see_call(void *context, const struct live_record *record)
 {
 	struct watch *watch = context;
-	struct crossing crossing = { record->time, record->tid, record->event == watch->exit,
+	struct crossing crossing = { record->time, record->tid,
+				     record->event == watch->exit ? CROSSING_RETURN
+								  : CROSSING_ENTRY,
 				     number_in(watch, record) };
 
-	/* A buffer is shared by all watches, whichever of them hears of its loss. */
-	if (record->type == PERF_RECORD_LOST)
-		for (size_t i = 0; i < watch->all->triggers.all.count; i++)
-			call_timer_clear(&watch->all->each[i].timer);
-	else if (record->type == PERF_RECORD_SAMPLE && watch->trigger->limit)
+	notice_loss(watch->all, record);
+	if (record->type == PERF_RECORD_SAMPLE && watch->trigger->limit)
 		VEC_PUSH(watch->timer.crossings, crossing);
 	else if (record->type == PERF_RECORD_SAMPLE)
 		fire(watch, &crossing, 0);
@@ -91,6 +107,7 @@ static void see_signal(void *context, const struct live_record *record)
 {
 	struct watch *watch = context;
 
+	notice_loss(watch->all, record);
 	if (record->type == PERF_RECORD_SAMPLE)
 		report_crash(watch->all, record->time, record->tid, number_in(watch, record));
 }
@@ -327,6 +344,7 @@ static void close_watches(void *state)
 	VEC_EACH(function, watches->functions)
 		free(function->name);
 	VEC_FREE(watches->functions);
+	idmap_free(&watches->last_heard);
 	free(watches->each);
 	free(watches);
 }

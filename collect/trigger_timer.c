@@ -14,7 +14,11 @@ static int64_t apply(struct call_timer *timer, const struct crossing *crossing)
 	uint64_t key = (uint64_t)(uint32_t)crossing->tid << 32;
 	uint64_t depth = idmap_get(&timer->open_calls, key);
 
-	if (!crossing->is_return) {
+	if (crossing->type == CROSSING_BREAK) {
+		idmap_free(&timer->open_calls);
+		return 0;
+	}
+	if (crossing->type == CROSSING_ENTRY) {
 		depth = timer->nests ? depth + 1 : 1;
 		if (depth <= MAX_DEPTH) {
 			idmap_put(&timer->open_calls, key, depth);

@@ -1,15 +1,17 @@
-/* Times calls from their entries and returns, which come from several CPUs' buffers in any order.
- */
+/* Times calls from their entries and returns, which come from several CPUs in any order. */
 #ifndef COLLECT_TRIGGER_TIMER_H
 #define COLLECT_TRIGGER_TIMER_H
 
 #include "base/idmap.h"
 #include "base/vec.h"
 
+/* No call is timed across a break: put one at each end of a time in which crossings were lost. */
+enum crossing_type { CROSSING_ENTRY, CROSSING_RETURN, CROSSING_BREAK };
+
 struct crossing {
 	uint64_t time;
 	int32_t tid;
-	bool is_return;
+	enum crossing_type type;
 	int64_t number; /* Of a system call. */
 };
 
@@ -31,7 +33,7 @@ struct call_timer {
 int64_t call_timer_judge(struct call_timer *timer, int64_t limit, bool is_last,
 			 struct crossing *slow);
 
-/* Forgets everything, as it must when crossings were missed. The timer stays usable. */
+/* Forgets everything. The timer stays usable. */
 void call_timer_clear(struct call_timer *timer);
 
 #endif

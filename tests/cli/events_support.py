@@ -104,11 +104,14 @@ class RecordingCase(support.TestCase):
     def await_pause(self, process):
         self.assertEqual(process.stdout.readline(), "paused\n")
 
+    def stop(self, recorder):
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+
     def stop_between_pauses(self, recorder):
         """Keeps the recorder from draining while the workload runs to its second pause."""
         self.await_pause(recorder)
-        recorder.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        self.stop(recorder)
         self.resume(recorder)
         self.await_pause(recorder)
         recorder.send_signal(signal.SIGCONT)

@@ -103,6 +103,28 @@ class Catching(RecordingCase):
         self.finish(recorder)
         self.assertFalse(os.path.exists(f"{self.out}.3"))
 
+    def overflowing(self, *steps):
+        """A recorder whose buffer of calls to judge holds a few hundred."""
+        return self.start(*need_source("soft"), "--ring", "64K", "--trigger", "getpid>1h",
+                          "--trigger", "clock_nanosleep>140ms", "--", workload(), "pause", *steps)
+
+    def test_a_slow_call_just_before_an_overflow_still_fires(self):
+        recorder = self.overflowing("sleep=150", "getpid=5000", "tell", "getpid=200000", "pause")
+        self.await_pause(recorder)
+        self.stop(recorder)
+        self.resume(recorder)
+        self.assertIn("recording", recorder.stdout.readline())
+        recorder.send_signal(signal.SIGCONT)
+        self.await_dump(recorder)
+        self.resume(recorder)
+        self.finish(recorder)
+        self.assertIn("clock_nanosleep took", trigger_of(support.decode(self.out))["name"])
+
+    def test_calls_that_could_not_be_judged_are_told(self):
+        recorder = self.overflowing("getpid=5000", "pause")
+        self.stop_between_pauses(recorder)
+        self.assertIn("a trigger may have been missed", self.finish(recorder))
+
     def test_a_trigger_that_never_fires_says_so(self):
         done = self.record(*LIGHT, "--trigger", "quikc>1h", "--", workload(), "quick=5")
         self.assertIn("no trigger fired", done.stderr)

@@ -95,12 +95,12 @@ TEST(only_our_ptwrite_payloads_become_marks)
 		       "0 B work 0;1 C work -5;2 I ptwrite 4660;3 E work 0;");
 }
 
-static int64_t judge(struct call_timer *timer, uint64_t time, bool is_return)
+static int64_t judge(struct call_timer *timer, uint64_t time, enum crossing_type type)
 {
 	struct crossing slow;
 
 	if (time)
-		VEC_PUSH(timer->crossings, (struct crossing){ time, 7, is_return, 0 });
+		VEC_PUSH(timer->crossings, (struct crossing){ time, 7, type, 0 });
 	return call_timer_judge(timer, 100, false, &slow);
 }
 
@@ -108,11 +108,25 @@ TEST(a_return_may_arrive_before_its_entry)
 {
 	struct call_timer timer = { .nests = true };
 
-	assert_int_equal(judge(&timer, 10, false), 0);
-	assert_int_equal(judge(&timer, 520, true), 0);
-	assert_int_equal(judge(&timer, 500, false), 0);
-	assert_int_equal(judge(&timer, 600, true), 0);
-	assert_int_equal(judge(&timer, 0, false), 590);
+	assert_int_equal(judge(&timer, 10, CROSSING_ENTRY), 0);
+	assert_int_equal(judge(&timer, 520, CROSSING_RETURN), 0);
+	assert_int_equal(judge(&timer, 500, CROSSING_ENTRY), 0);
+	assert_int_equal(judge(&timer, 600, CROSSING_RETURN), 0);
+	assert_int_equal(judge(&timer, 0, CROSSING_ENTRY), 590);
+	call_timer_clear(&timer);
+}
+
+TEST(a_loss_spares_the_calls_before_it_and_pairs_none_across_it)
+{
+	struct call_timer timer = { 0 };
+
+	assert_int_equal(judge(&timer, 10, CROSSING_ENTRY), 0);
+	assert_int_equal(judge(&timer, 200, CROSSING_RETURN), 0);
+	assert_int_equal(judge(&timer, 200, CROSSING_BREAK), 190);
+	assert_int_equal(judge(&timer, 300, CROSSING_ENTRY), 0);
+	assert_int_equal(judge(&timer, 900, CROSSING_RETURN), 0);
+	assert_int_equal(judge(&timer, 310, CROSSING_BREAK), 0);
+	assert_int_equal(judge(&timer, 0, CROSSING_ENTRY), 0);
 	call_timer_clear(&timer);
 }
 
@@ -124,6 +138,7 @@ int main(void)
 		cmocka_unit_test(two_readings_relate_the_clocks),
 		cmocka_unit_test(only_our_ptwrite_payloads_become_marks),
 		cmocka_unit_test(a_return_may_arrive_before_its_entry),
+		cmocka_unit_test(a_loss_spares_the_calls_before_it_and_pairs_none_across_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
