@@ -87,6 +87,7 @@ static void forget_handlers(struct etm_follower *follower)
 static void set_mode(struct etm_follower *follower, enum etm_mode mode)
 {
 	follower->mode = mode;
+	follower->stopped_in_user = false;
 	follower->has_begun |= mode != ETM_MODE_GAP;
 	if (mode != ETM_MODE_KERNEL) {
 		forget_handlers(follower);
@@ -335,7 +336,7 @@ static bool resumes_seamlessly(struct etm_follower *follower)
 {
 	struct etm_system *system = follower->system;
 
-	system->filters_user_code |= follower->mode == ETM_MODE_USER;
+	system->filter_exits += follower->mode == ETM_MODE_USER;
 	if (follower->mode != ETM_MODE_KERNEL)
 		return false;
 	if (follower->entry.is_fresh) {
@@ -477,8 +478,11 @@ static void lose_track(struct etm_follower *follower)
 
 void etm_follow_stop(struct etm_follower *follower, uint64_t time, bool task_left)
 {
-	follower->system->filters_user_code |= follower->mode == ETM_MODE_USER;
+	bool in_user = follower->mode == ETM_MODE_USER;
+
 	pause_trace(follower, follower->system->capture->follows_tasks && task_left, time);
+	follower->stopped_in_user = in_user;
+	follower->system->filter_exits += in_user;
 	follower->presumed_thread = TID_UNKNOWN;
 	lose_track(follower);
 }
@@ -487,6 +491,7 @@ void etm_follow_loss(struct etm_follower *follower, const char *cause, uint64_t 
 {
 	struct edge loss = { .type = EDGE_LOST, .name = name_of(follower, cause), .cookie = time };
 
+	follower->system->filter_exits -= follower->stopped_in_user;
 	etm_dater_add_loss(&follower->dater, loss, follower->place);
 	set_mode(follower, ETM_MODE_GAP);
 	lose_track(follower);

@@ -13,9 +13,9 @@ struct etm_system {
 	enum etm_scope scope;
 
 	struct idmap vector_tables;
-	struct idmap asleep;	/* Threads that were last seen in the kernel. */
-	bool saw_thread;	/* Without PID_IN_CONTEXTIDR, every context ID is 0. */
-	bool filters_user_code; /* The trace has left user mode by no exception. */
+	struct idmap asleep;   /* Threads that were last seen in the kernel. */
+	bool saw_thread;       /* Without PID_IN_CONTEXTIDR, every context ID is 0. */
+	uint64_t filter_exits; /* From user mode, by no exception and no loss: signs of a filter. */
 	uint64_t unannounced_entries, filtered_stretches;
 };
 
@@ -46,6 +46,7 @@ struct etm_follower {
 
 	enum etm_mode mode;
 	bool has_begun;
+	bool stopped_in_user; /* Its bytes broke off there, and nothing has come since. */
 	unsigned level;
 	int32_t thread, shown_thread; /* By context ID; and as the last EDGE_SWITCH said. */
 	int32_t presumed_thread;      /* Whose buffer it is, for a trace without context IDs. */

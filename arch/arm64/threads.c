@@ -99,7 +99,7 @@ static void use_record(struct rewrite *rewrite, const struct record *record)
 						    .type = EDGE_SWITCH,
 						    .tid = record->tid });
 	} else if (job->by_records && rewrite->state == EDGE_PAUSE && etm_is_sparse(job->system) &&
-		   !job->system->filters_user_code) {
+		   !job->system->filter_exits) {
 		/* It is the kernel that starts the unit, in code that this trace leaves out. */
 		put(rewrite, (struct edge){ .ts = record->ts, .type = EDGE_KERNEL });
 	}

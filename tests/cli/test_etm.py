@@ -299,6 +299,23 @@ class Loss(EtmCase):
             "cpu0 100..110 7 user", "cpu0 110..1000 -1 lost sink wrapped",
             "cpu0 1000..1020 7 user"])
 
+    def after_a_restart(self, **last_drain):
+        """A user-only trace, silent from a restart to user code, that then breaks off there."""
+        unit = Unit().start(100, 7).exception(CALL, USER + 8).stamp(110)
+        recording = Recording(unit, flags=perfdata.EXCLUDE_KERNEL)
+        recording.switch(120, 130, 0, 7, 0)
+        recording.drain(200)
+        recording.sideband(perfdata.ITRACE_START, bytes(8), 210, 0, 0)
+        recording.switch(800, 810, 0, 0, 7)
+        unit.start(900, 7).stamp(910)
+        return self.spans(recording.drain(920, **last_drain))
+
+    def test_a_loss_in_user_mode_is_not_taken_for_an_address_filter(self):
+        self.assertIn("cpu0 200..900 -1 untraced", self.after_a_restart())
+        for flags in cs.TRUNCATED, cs.COLLISION:
+            self.assertEqual(self.after_a_restart(flags=flags)[3:6], [
+                "cpu0 200..210 -1 untraced", "cpu0 210..805 0 idle", "cpu0 805..900 7 syscall"])
+
     def test_missing_bytes_are_lost(self):
         def leave_out(recording, unit):
             unit.start(150, 7).syscall(160, 170)
