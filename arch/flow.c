@@ -241,7 +241,9 @@ static bool can_follow(struct flow *flow, uint32_t outcomes)
 	if (flow->state == AWAITING && flow->branch.interrupt) {
 		flow_lost(flow);
 	} else if (flow->state == AWAITING) {
-		if (flow->source.ops->every_branch_has_outcome)
+		if (flow->expects_every_target)
+			mismatch(flow);
+		else if (flow->source.ops->every_branch_has_outcome)
 			close_by_return_stack(flow);
 		else
 			defer(flow, outcomes);
@@ -493,7 +495,7 @@ static void break_off(struct flow *flow, uint64_t address, enum branch kind)
 	stop_returning(flow);
 	/* An exception can be taken at a target that only the return stack gives. */
 	if (flow->state == AWAITING && flow->source.ops->every_branch_has_outcome &&
-	    !flow->branch.interrupt && flow->top > flow->floor)
+	    !flow->expects_every_target && !flow->branch.interrupt && flow->top > flow->floor)
 		close_by_return_stack(flow);
 	reach(flow, address);
 	anchor_if_due(flow);

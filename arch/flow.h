@@ -71,8 +71,7 @@ struct flow_plan {
 struct flow;
 
 struct flow_ops {
-	/* Whether direct and indirect branches have outcomes too, as atoms do and TNT bits do not.
-	 */
+	/* Whether unconditional branches have outcomes too, as with atoms and not with TNT bits. */
 	bool every_branch_has_outcome;
 	struct isa isas[MAX_ISAS];
 
@@ -109,12 +108,15 @@ void flow_set_thread(struct flow *flow, int32_t tid);
 
 /* What the tuned engines report. */
 
+/* The unit's return stack is off in this piece, so an indirect branch with no address is wrong. */
+void flow_expect_every_target(struct flow *flow);
+
 enum { MAX_OUTCOMES = 24 };
 
 /*
  * Up to MAX_OUTCOMES branches, 1 for taken. They follow a leading 1, the oldest highest: 0b110 is
- * taken, then not. Give a long TNT in parts. Compressed
- * returns, deferred TIPs and the ETM's return stack need nothing more.
+ * taken, then not. Give a long TNT in parts. Compressed returns, deferred TIPs and the ETM's return
+ * stack need nothing more.
  */
 void flow_outcomes(struct flow *flow, uint32_t outcomes);
 

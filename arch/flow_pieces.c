@@ -33,6 +33,7 @@ static void begin_piece(struct flow *flow, const struct flow_piece *piece, bool 
 	flow->state = UNPLACED;
 	flow->instructions = flow->isa = 0;
 	flow->top = flow->stale = flow->floor = 0;
+	flow->expects_every_target = false;
 	flow->deferred = OUTCOMES_NONE;
 	flow->space = NULL;
 	flow_set_thread(flow, TID_UNKNOWN);

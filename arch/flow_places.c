@@ -68,6 +68,11 @@ void flow_set_isa(struct flow *flow, unsigned isa)
 	flow->stale = flow->top;
 }
 
+void flow_expect_every_target(struct flow *flow)
+{
+	flow->expects_every_target = true;
+}
+
 void flow_set_thread(struct flow *flow, int32_t tid)
 {
 	flow->tid = tid;

@@ -57,6 +57,7 @@ struct flow {
 	/* A ring. Entries up to `stale` are from another space; those up to `floor` are gone. */
 	struct pending_return returns[RETURN_SLOTS];
 	int32_t top, stale, floor;
+	bool expects_every_target;
 
 	struct open_branch branch;
 	struct function hole;

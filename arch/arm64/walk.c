@@ -239,6 +239,8 @@ void etm_walk_tuned(struct etm_walk *walk)
 	struct etm_parser parser = { .unit = walk->unit };
 	struct etm_packet packet;
 
+	if (!etm_has_return_stack(walk->unit))
+		flow_expect_every_target(walk->flow);
 	for (; at && at < end && walk->state != ETM_WALK_DONE; at = next) {
 		if (walk->state == ETM_WALK_RUNNING && !walk->has_exception)
 			at = run(walk, &parser.history, at, end);

@@ -167,6 +167,16 @@ class Programs(support.TestCase):
         program.trace_stack = []
         self.assertEqual(addresses(self.save(program.run(1000))), program.executed)
 
+    def test_with_the_return_stack_off_a_return_without_an_address_does_not_fit(self):
+        call_ahead = 0x94000003
+        code = struct.pack("<4I", call_ahead, NOP, ISB, RET)
+        unit = cs.Unit().sync().trace_on(cs.USER, 0, 7, 100).atoms("EEE").stamp(200)
+        folder = cs.save_snapshot(self.folder, cs.snapshot_files([unit], cs.interleave([unit]),
+                                                                 {cs.USER: code}))
+        for engine in "tuned", "reference":
+            self.assertEqual(addresses(folder, "--engine", engine), [cs.USER, cs.USER + 12])
+        self.assertIn("does not fit", listing(folder)[-1][4])
+
     def test_damaged_speculation_costs_only_the_way_to_the_next_sync_point(self):
         code = struct.pack("<3I", NOP, 0x17ffffff, NOP)
         commit, mispredict = b"\x2d\x01", b"\x30"
