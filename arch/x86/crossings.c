@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arch/x86/errata.h"
 #include "arch/x86/scanner.h"
 
 /* The cookie of an interrupt inside the kernel that came with no FUP. */

@@ -1,4 +1,5 @@
 /* Opens an Intel PT trace. */
+#include "arch/x86/errata.h"
 #include "arch/x86/reference.h"
 #include "arch/x86/skip.h"
 #include "arch/x86/survey.h"
@@ -145,6 +146,8 @@ static void *open_trace(const struct trace_input *input, struct error *err)
 
 	ipt_survey(&trace->settings, trace->streams.items, trace->streams.count, !input->file,
 		   needs_entry ? kernel_address_of(input->kernel, "entry_SYSCALL_64") : 0);
+	for (size_t i = 0; ipt_hides_overflows(&trace->settings) && i < trace->streams.count; i++)
+		ipt_uncover_overflows(&trace->streams.items[i], input->jobs);
 	return trace;
 }
 

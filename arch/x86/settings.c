@@ -70,16 +70,6 @@ static void read_filters(struct ipt_settings *settings, struct bytes words)
 	free(text);
 }
 
-bool ipt_drops_filter_targets(const struct ipt_settings *settings)
-{
-	/* Skylake to Rocket Lake. */
-	static const uint8_t models[] = { 0x4e, 0x55, 0x5e, 0x66, 0x6a, 0x6c, 0x7d, 0x7e,
-					  0x8c, 0x8d, 0x8e, 0x9e, 0xa5, 0xa6, 0xa7, 0xa8 };
-
-	return settings->family == 6 && settings->model < 256 &&
-	       memchr(models, (int)settings->model, sizeof models);
-}
-
 static bool set_crystal(struct ipt_settings *settings, uint64_t numerator, uint64_t denominator)
 {
 	if (!numerator || !denominator || (numerator | denominator) >> 32 ||

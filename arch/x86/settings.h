@@ -53,9 +53,6 @@ int ipt_settings_from_perf(struct ipt_settings *settings, const struct perf_file
 /* Reads "cpu=6/94/3,mtc_period=0,...", which may be NULL. Fails with a usage error. */
 int ipt_settings_parse(struct ipt_settings *settings, const char *text, struct error *err);
 
-/* Erratum SKL014: a direct branch out of a filter's range may give a TIP.PGD with no address. */
-bool ipt_drops_filter_targets(const struct ipt_settings *settings);
-
 static inline enum clock_unit ipt_clock_unit(const struct ipt_settings *settings)
 {
 	return !settings->tsc ? CLOCK_ORDER : settings->to_ns.known ? CLOCK_NS : CLOCK_TICKS;

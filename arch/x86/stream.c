@@ -135,6 +135,30 @@ void ipt_stream_assemble(struct ipt_stream *stream, const struct aux_stream *fro
 	}
 }
 
+void ipt_stream_drop(struct ipt_stream *stream, const uint64_t *positions, size_t count)
+{
+	struct ipt_stream old = *stream;
+	size_t next = 0;
+
+	memset(&stream->chunks, 0, sizeof stream->chunks);
+	stream->size = 0;
+	VEC_EACH(chunk, old.chunks) {
+		uint64_t from = 0;
+
+		for (; next < count && positions[next] - chunk->position < chunk->bytes.size;
+		     next++) {
+			uint64_t at = positions[next] - chunk->position;
+
+			ipt_stream_append(stream, bytes_slice(chunk->bytes, from, at - from),
+					  chunk->reference);
+			from = at + 1;
+		}
+		ipt_stream_append(stream, bytes_slice(chunk->bytes, from, -1), chunk->reference);
+		break_here(stream, chunk->after);
+	}
+	ipt_stream_free(&old);
+}
+
 void ipt_stream_free(struct ipt_stream *stream)
 {
 	VEC_FREE(stream->chunks);

@@ -32,6 +32,10 @@ struct ipt_stream {
 
 void ipt_stream_append(struct ipt_stream *stream, struct bytes bytes, uint64_t reference);
 void ipt_stream_assemble(struct ipt_stream *stream, const struct aux_stream *from, bool snapshots);
+
+/* Takes out the single bytes at `positions`, which ascend. Later positions move down. */
+void ipt_stream_drop(struct ipt_stream *stream, const uint64_t *positions, size_t count);
+
 void ipt_stream_free(struct ipt_stream *stream);
 
 struct ipt_reference;

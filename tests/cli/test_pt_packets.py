@@ -189,6 +189,30 @@ class Damage(PacketTest):
                          [("user", 10), ("syscall", 0), ("lost", 790), ("user", 10),
                           ("syscall", 20), ("user", 0)])
 
+    def test_an_overflow_that_skylake_writes_into_a_cyc_packet(self):
+        lookalike = address(TIP, 0xf3020700) + address(TIP, USER)
+        period = psb_plus(T, USER) + (pt.tnt([1]) * 3000 + lookalike) * 3
+        hidden = (period * 20 + after(10, TIP, SYSCALL) + cyc(1000)[:1] + pt.OVF
+                  + address(FUP, USER) + syscall() + pt.mtc(T + 800) + syscall())
+        expected = [("user", 10), ("syscall", 0), ("lost", 790), ("user", 10), ("syscall", 20),
+                    ("user", 0)]
+        self.assertEqual(rows(self.decode_raw(hidden, settings=f"{pt.SETTINGS},cpu=6/94/3")),
+                         expected)
+        for cut in range(hidden.rindex(pt.OVF) - 1, hidden.rindex(pt.OVF) + 3):
+            made = pt.recording()
+            made.features[perfdata.FEATURE_CPUID] = perfdata.text_feature("GenuineIntel,6,158,9")
+            made.auxtrace(hidden[:cut], 0)
+            made.auxtrace(hidden[cut:], 0, offset=cut)
+            self.assertEqual(rows(self.decode(made)), expected, cut)
+
+    def test_each_thread_finds_its_share_of_hidden_overflows(self):
+        periods = [psb_plus(T + 800 * i, USER) + pt.tnt([1]) * 9000 + cyc(1000)[:1] + pt.OVF
+                   + address(FUP, USER) for i in range(400)]
+        arguments = self.raw(b"".join(periods) + psb_plus(T + 800 * 400, USER),
+                             settings=f"{pt.SETTINGS},cpu=6/94/3")
+        for jobs in 1, 3:
+            self.assertEqual(support.decode(*arguments, "-j", jobs)["summary"]["gaps"], 400)
+
     def test_a_long_overflow_that_may_hide_rounds_of_the_mtc_counter_lasts_to_the_next_tsc(self):
         def resumed(mtc, tsc):
             return rows(self.decode_raw(
