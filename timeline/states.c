@@ -295,10 +295,11 @@ static void walk_from(struct walk *walk, int64_t start)
 	free(positions);
 }
 
-void timeline_each_stint(const struct timeline *timeline, stint_visitor *visit, void *context)
+void each_stint_between(const struct timeline *timeline, int64_t from, int64_t to,
+			stint_visitor *visit, void *context)
 {
-	struct walk walk = { timeline, visit, context, .only_tid = TID_UNKNOWN,
-			     .to = timeline->end };
+	struct walk walk = { timeline,	   visit,   context, .only_tid = TID_UNKNOWN,
+			     .from = from, .to = to };
 
 	walk_from(&walk, 0);
 }

@@ -31,13 +31,18 @@ typedef void stint_visitor(void *context, const struct stint *stint);
 
 /*
  * Visits every thread's stints, but not the idle task's. One thread's come in time order and tile
- * its time from where it is first seen. Memory follows the number of threads.
+ * its time from where it is first seen; in a selection, from the start if it was seen earlier.
+ * Memory follows the number of threads.
  */
 void timeline_each_stint(const struct timeline *timeline, stint_visitor *visit, void *context);
 
+/* The same, clipped to a window. Of a selection, it knows only the runs and wake-ups in it. */
+void each_stint_between(const struct timeline *timeline, int64_t from, int64_t to,
+			stint_visitor *visit, void *context);
+
 /*
- * The same for one thread, clipped to a window, at the cost of what the window holds. A RUNNING
- * stint keeps all of its positions.
+ * The same for one thread, at the cost of what the window holds. A RUNNING stint keeps all of its
+ * positions.
  */
 void thread_each_stint(const struct timeline *timeline, int32_t tid, int64_t from, int64_t to,
 		       stint_visitor *visit, void *context);

@@ -99,6 +99,33 @@ class Unseen(support.TestCase):
         self.timeline.leave(1, ME, "blocked")
         self.assert_waits([("runnable", 100, 300), ("blocked", 500, 1000)], "-C", "0")
 
+    def test_a_window_keeps_the_waits_that_began_before_it(self):
+        self.begin("soft", "blocked")
+        self.on(0, (100, ME))
+        self.timeline.add("wakeups", ts=800, cpu=0, tid=OTHER, target=ME)
+        self.assert_waits([("blocked", 500, 800), ("runnable", 800, 1000)], "--time", "500ns,2us")
+        self.assert_waits([("runnable", 900, 1000)], "--time", "900ns,2us")
+        self.assert_waits([], "--time", "1050ns,2us")
+
+    def test_a_wait_from_before_the_window_is_in_its_system_call(self):
+        timeline = Timeline(me=ME, other=OTHER)
+        timeline.span(0, 100, ME, "syscall", "read", op=5)
+        timeline.leave(0, ME, "blocked")
+        timeline.span(0, 900, OTHER, "user")
+        timeline.span(0, 100, ME, "syscall", "read", op=5)
+        timeline.add("wakeups", ts=800, cpu=0, tid=OTHER, target=ME)
+        done = support.run("query", f"SELECT state, op, waker FROM waits WHERE tid = {ME}",
+                           "--json", timeline.save(self.folder / "in.json"), "--time", "500ns,2us")
+        self.assertEqual([tuple(row.values()) for row in json.loads(done.stdout)],
+                         [("blocked", 5, OTHER), ("runnable", 5, OTHER)])
+
+    def test_a_loss_before_the_window_still_hides_the_wait(self):
+        self.begin("soft", "preempted")
+        self.on(0, (100, ME))
+        self.on(1, (300, "idle"), (200, "lost records"), (600, "idle"))
+        self.assert_waits([], "--time", "600ns,2us")
+        self.assert_waits([("runnable", 200, 300)], "--time", "200ns,2us")
+
     def test_a_run_of_no_length_is_not_an_unseen_one(self):
         self.begin("soft", "preempted")
         self.on(0, (100, ME))
