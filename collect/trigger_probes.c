@@ -71,6 +71,10 @@ int probes_add(struct probes *probes, const struct function_places *places, bool
 		return error_set(err, 0,
 				 "timing a function would crash a Go program, whose stacks move; "
 				 "time a system call instead");
+	if (places->is_thumb)
+		return error_set(err, 0,
+				 "it is Thumb code, which the kernel cannot probe; build it with "
+				 "-marm, or mark it with hwtrace.h");
 	if (!number && open_control(probes, err))
 		return -1;
 	snprintf(event, sizeof event, "function%zu", number);

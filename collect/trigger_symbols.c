@@ -12,6 +12,7 @@ struct path_list {
 struct elf_view {
 	struct bytes whole, sections;
 	size_t word, section_size;
+	bool is_arm32;
 };
 
 struct section {
@@ -33,6 +34,7 @@ static bool view_elf(struct bytes whole, struct elf_view *elf)
 		return false;
 	elf->whole = whole;
 	elf->word = whole.data[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+	elf->is_arm32 = whole.data[offsetof(Elf64_Ehdr, e_machine)] == EM_ARM;
 	take_bytes(&header, 2 * elf->word);
 	uint64_t offset = take_number(&header, elf->word);
 
@@ -142,6 +144,8 @@ static void search_table(const struct elf_view *elf, struct section table,
 		places->is_go |= bytes_start_with(name, "runtime.goexit");
 		if (!matches(wanted, name))
 			continue;
+		places->is_thumb |= elf->is_arm32 && symbol.st_value & 1;
+
 		struct section code = section_at(elf, symbol.st_shndx);
 
 		if (code.type == SHT_PROGBITS && symbol.st_value - code.address < code.size)

@@ -7,7 +7,7 @@
 struct function_places {
 	int file;	       /* Open, or -1. */
 	VEC(uint64_t) offsets; /* In that file: one for each overload and clone. */
-	bool is_go;
+	bool is_go, is_thumb;
 };
 
 /*

@@ -13,7 +13,7 @@ struct sampling {
 	struct unwinder *unwinder;
 	struct sampled_stack stack;
 	struct idmap frame_of;
-	uint64_t short_copies;
+	uint64_t short_copies, dead_ends;
 };
 
 static enum merit merit(const struct perf_event_attr *attr)
@@ -103,6 +103,7 @@ static void add_sample(struct sampling *sampling, const struct perf_record *reco
 			 (struct sampled_frame){
 				 .name = names_intern(sampling->timeline->names, "[truncated]") });
 	sampling->short_copies += stack->copy_used_up;
+	sampling->dead_ends += stack->truncated && !stack->copy_used_up;
 	for (size_t i = stack->frames.count; i--;)
 		frame = frame_for(sampling, frame, stack->frames.items[i]);
 
@@ -137,6 +138,13 @@ static void add_notes(const struct sampling *sampling, struct code *code)
 			      "copied, so it starts at [truncated].",
 			      count_text(sampling->short_copies).text,
 			      count_text(sampling->timeline->samples.count).text);
+	if (sampling->dead_ends && !count)
+		timeline_note(
+			sampling->timeline,
+			"In %s of %s samples the stack starts at [truncated], in code that has "
+			"no frame pointer and no unwind table that this libdw can read.",
+			count_text(sampling->dead_ends).text,
+			count_text(sampling->timeline->samples.count).text);
 }
 
 static void add_samples(struct sampling *sampling, const struct input *input, struct code *code)

@@ -37,6 +37,15 @@ static uintptr_t put_registers(const mcontext_t *context)
 	put(context->sp);
 	put(context->pc);
 	return context->sp;
+#elif defined(__riscv)
+	for (int i = 0; i < 32; i++)
+		put(context->__gregs[i]);
+	return context->__gregs[REG_SP];
+#elif defined(__loongarch__)
+	put(context->__pc);
+	for (int i = 1; i < 32; i++)
+		put(context->__gregs[i]);
+	return context->__gregs[LARCH_REG_SP];
 #else
 	for (const unsigned long *each = &context->arm_r0; each <= &context->arm_pc; each++)
 		put(*each);

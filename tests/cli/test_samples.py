@@ -17,7 +17,8 @@ CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 KERNEL = 0xffffffff81000000
 # The kernel's name for the machine, the registers that it samples, and the task's ABI.
 MACHINES = {"x86_64": ("x86_64", 0xff01ff, 2), "aarch64": ("aarch64", 2**33 - 1, 2),
-            "arm": ("aarch64", 2**16 - 1, 1)}
+            "arm": ("aarch64", 2**16 - 1, 1), "riscv64": ("riscv64", 2**32 - 1, 2),
+            "loongarch64": ("loongarch64", 2**32 - 1, 2)}
 TRUE_STACK = "main;saves_floats;saves_floats;varying_frame;large_frame;leaf"
 JAVA = """
 public class Spin {
@@ -95,6 +96,21 @@ class Unwinding(support.TestCase):
 
     def test_arm_by_its_debug_frames(self):
         self.assert_unwinds("arm", "-marm", "-g", outermost=".*")
+
+    def test_risc_v(self):
+        self.assert_unwinds("riscv64", "-fasynchronous-unwind-tables")
+
+    def test_loongarch(self):
+        self.assert_unwinds("loongarch64")
+
+    def test_code_with_no_table_and_no_frame_pointer_says_so(self):
+        place, registers, stack = self.snapshot("x86_64", "-fno-asynchronous-unwind-tables")
+        environment = bytes(2048)  # The kernel's copy goes on above main's frame.
+        recording = self.recording("x86_64", place, registers, stack + environment)
+        stack, = folded(recording, "--symfs", self.folder)
+        self.assertRegex(stack, r";\[truncated\];.*leaf$")
+        self.assertIn("no unwind table", support.run("decode", recording, "--symfs",
+                                                     self.folder).stderr)
 
     def test_kernel_frames_are_joined(self):
         recording = self.recording("x86_64", *self.snapshot("x86_64"), (KERNEL + 32, KERNEL + 32))

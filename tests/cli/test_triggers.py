@@ -1,6 +1,7 @@
 """Triggers catch the slow event, and `explain` names the example server's planted causes."""
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -129,6 +130,16 @@ class Catching(RecordingCase):
         done = self.record(*LIGHT, "--trigger", "quikc>1h", "--", workload(), "quick=5")
         self.assertIn("no trigger fired", done.stderr)
         self.assertIn("no mark was named 'quikc'", done.stderr)
+
+    def test_a_thumb_function_is_refused_with_the_cause(self):
+        compiler = "arm-linux-gnueabihf-gcc"
+        if not shutil.which(compiler):
+            self.skipTest(f"{compiler} is not installed")
+        subprocess.run([compiler, "-mthumb", "-xc", "-", "-o", self.folder / "thumb"],
+                       input=b"int main(void) { return 0; }", check=True)
+        done = self.record(*LIGHT, "--trigger", f"main@{self.folder / 'thumb'}", "--", "true",
+                           status=125)
+        self.assertIn("-marm", done.stderr)
 
     def test_triggers_that_cannot_work_are_refused(self):
         for trigger, cause in [(">2ms", "not understood"), ("read<2ms", "not understood"),
