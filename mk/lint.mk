@@ -7,8 +7,12 @@ TIDY_FILES = $(filter-out $(UNTIDY_SOURCES) $(EXCLUDED_SOURCES),$(filter %.c,$(F
 SHELL_FILES = $(shell grep -lE '^#!.*[/ ](ba)?sh\b' $(call project_files) </dev/null)
 TYPED_PYTHON = $(filter-out tests/%,$(call project_files,'*.py'))
 
-.PHONY: lint lint-c lint-python lint-shell lint-layers format
-lint: lint-c lint-python lint-shell lint-layers lint-js
+.PHONY: lint lint-sizes lint-c lint-python lint-shell lint-layers format
+lint: lint-sizes lint-c lint-python lint-shell lint-layers lint-js
+
+# A file this large is a capture or some tool's log, and git would carry it for ever.
+lint-sizes:
+	@! find $(call project_files) -size +512k -printf '%p is over 512 KiB: keep it out of git\n' | grep .
 
 lint-c: $(GENERATED_HEADERS)
 	@clang-format --dry-run --Werror $(FILES)
