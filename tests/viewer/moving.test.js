@@ -90,6 +90,26 @@ scenario("rows are pinned, closed and filtered", { input: story }, async (viewer
   assert.ok(labels.includes("CPU 1") && labels.includes("writer") && !labels.includes("CPU 0"));
 });
 
+scenario("labels stand beside their rows at any scroll", { input: crowd }, async (viewer) => {
+  for (const y of [0, 7, 1003]) {
+    await viewer.go(`y=${y}`);
+    const cpus = (await viewer.labels()).filter((label) => label.startsWith("CPU "));
+    for (const label of [cpus[1], cpus.at(-2)]) {
+      const { x, y: middle } = await viewer.point(0.5, label);
+      await viewer.do(({ mouse }) => mouse.move(x, middle));
+      assert.match(await viewer.text("#tooltip"), new RegExp(`${label}\\b`));
+    }
+  }
+});
+
+scenario("a row is pinned from the keyboard", { input: story }, async (viewer) => {
+  const pin = viewer.page.locator('[aria-label="pin writer"]');
+  await pin.focus();
+  assert.equal(await pin.evaluate((button) => getComputedStyle(button).fontSize), "10px");
+  await viewer.press("Space");
+  assert.ok((await viewer.labels("#pinned-labels")).includes("writer"));
+});
+
 scenario("256 CPUs and 10,240 threads", { input: crowd, ways: WAYS }, async (viewer) => {
   assert.match(await viewer.text("#panel"), /on 256 CPUs, with 10,240 threads/);
   assert.ok((await viewer.labels()).length < 60);

@@ -4,6 +4,7 @@ import { KINDS, TILE_BUCKETS, isBusy } from "#viewer/model/types.js";
 
 const SLICE_FIELDS = 9;
 const CALL_FIELDS = 8;
+const BUCKETS_SIZE = TILE_BUCKETS * (5 + KINDS.length);
 const ORDERS = ["forward", "backward", "longest"];
 
 /** @typedef {Record<string, string | number | number[] | undefined>} Parameters */
@@ -44,24 +45,24 @@ function readSlices(fields, names) {
   return slices;
 }
 
+/** @param {ArrayBuffer} buffer */
+const readBuckets = (buffer) => ({
+  peaks: new Float32Array(buffer, 0, TILE_BUCKETS),
+  peakKinds: new Uint8Array(buffer, 4 * TILE_BUCKETS, TILE_BUCKETS),
+  shares: new Uint8Array(buffer, 5 * TILE_BUCKETS),
+});
+
 /** @param {ArrayBuffer} buffer @param {string[]} names */
 function readTiles(buffer, names) {
   /** @type {Tile[]} */
   const tiles = [];
-  let at = 0;
-  /** Copies, so that a tile in the cache does not keep the whole answer. @param {number} size */
-  const take = (size) => buffer.slice(at, (at += size));
-  while (at < buffer.byteLength) {
-    const [count, mixed] = new Uint32Array(take(8));
-    const slices = readSlices(new Float64Array(take(count * SLICE_FIELDS * 8)), names);
-    const buckets = mixed
-      ? {
-          peaks: new Float32Array(take(TILE_BUCKETS * 4)),
-          peakKinds: new Uint8Array(take(TILE_BUCKETS)),
-          shares: new Uint8Array(take(TILE_BUCKETS * KINDS.length)),
-        }
-      : null;
-    tiles.push({ slices, buckets });
+  for (let at = 0; at < buffer.byteLength;) {
+    const [count, mixed] = new Uint32Array(buffer, at, 2);
+    const fields = new Float64Array(buffer, at + 8, count * SLICE_FIELDS);
+    at += 8 + fields.byteLength;
+    // A copy, so that a tile in the cache does not keep the whole answer.
+    const buckets = mixed ? readBuckets(buffer.slice(at, (at += BUCKETS_SIZE))) : null;
+    tiles.push({ slices: readSlices(fields, names), buckets });
   }
   return tiles;
 }

@@ -28,7 +28,9 @@ export class Labels {
   /** @param {HTMLElement} part @param {PlacedRow[]} rows @param {number} top @param {number} bottom */
   #showPart(part, rows, top, bottom) {
     part.style.cssText = `top:${top}px;height:${Math.max(bottom - top, 0)}px`;
-    refill(part, ...rows.map(({ row, y }) => this.#label(row, y - top)));
+    const labels = rows.map(({ row }) => this.#label(row));
+    if (labels.length) labels[0].style.marginTop = `${rows[0].y - top}px`;
+    refill(part, ...labels);
   }
 
   /** @param {Row} row @param {"pinned" | "callers"} list @param {string} text */
@@ -42,11 +44,11 @@ export class Labels {
     return el("button", attributes, text);
   }
 
-  /** @param {Row} row @param {number} y */
-  #label(row, y) {
+  /** @param {Row} row */
+  #label(row) {
     const { session } = this;
     const common = {
-      style: `top:${y}px;height:${row.height}px`,
+      style: `height:${row.height}px`,
       title: `${row.label} ${row.detail}`.trim(),
     };
     const words = [el("span.name", {}, row.label), quiet(row.detail)];
