@@ -48,7 +48,7 @@ static struct subject in_whole(const struct load *load, struct subject chosen)
 		return subject_of_op(load->whole,
 				     op_find(load->whole, op_id(load->selected, chosen.op)));
 	VEC_EACH(mark, load->whole->marks) {
-		if (chosen.mark && mark->ts == chosen.ts && mark->dur == chosen.dur &&
+		if (chosen.mark && mark->ts == chosen.ts && mark_latency(mark) == chosen.dur &&
 		    mark->tid == chosen.tid && mark->name == chosen.name &&
 		    mark->type == chosen.mark->type && mark->value == chosen.mark->value)
 			return subject_of_mark(mark);

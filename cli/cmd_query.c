@@ -177,7 +177,7 @@ const struct command cmd_query = {
 		"  ops      op cpu ts dur tid kind name cut args result; and, of all that have\n"
 		"           its kind and name, count total p50 p99 max\n"
 		"  calls    cpu ts dur tid depth name self cut kernel ...\n"
-		"  marks    ts dur tid name type depth value request cut\n"
+		"  marks    ts dur tid name type depth value request cut beyond\n"
 		"  waits    ts dur tid state op waker\n"
 		"  threads  tid pid name ts\n"
 		"  wakeups  ts cpu tid target interrupt\n"

@@ -148,7 +148,7 @@ static struct phrase label(const struct timeline *timeline, const struct part *p
 
 static bool is_cut(const struct explanation *e)
 {
-	return e->subject.mark ? e->subject.mark->cut
+	return e->subject.mark ? !mark_is_whole(e->subject.mark)
 			       : timeline_op(e->timeline, e->subject.op)->flags & OP_CUT;
 }
 

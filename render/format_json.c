@@ -220,6 +220,8 @@ static void write_marks(struct writer *w)
 		if (mark->request)
 			rows_wide(rows, ",\"request\":", mark->request);
 		rows_if(rows, mark->cut, ",\"cut\":true");
+		if (mark->beyond)
+			rows_integer(rows, ",\"beyond\":", mark->beyond);
 		rows_text(rows, "}");
 	}
 	rows_close_array(rows);

@@ -85,7 +85,7 @@ static void write_regions(const struct report *report, struct rows *rows)
 		rows_name(rows, ",\"name\":", mark->name);
 		rows_integer(rows, ",\"tid\":", mark->tid);
 		rows_integer(rows, ",\"ts\":", mark->ts);
-		rows_integer(rows, ",\"dur\":", mark->dur);
+		rows_integer(rows, ",\"dur\":", mark_latency(mark));
 		if (mark_request(mark))
 			rows_wide(rows, ",\"request\":", mark_request(mark));
 		rows_text(rows, "}");

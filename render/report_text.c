@@ -196,7 +196,7 @@ static void print_worst_regions(const struct report *report, FILE *to)
 	VEC_EACH(place, report->worst_regions) {
 		const struct mark *mark = *place;
 
-		time_cell(&table, report->timeline, mark->dur);
+		time_cell(&table, report->timeline, mark_latency(mark));
 		table_cell(&table, "%s", shown_name(report->timeline, mark->name));
 		thread_cell(&table, report->timeline, mark->tid, mark->ts);
 		time_cell(&table, report->timeline, mark->ts);

@@ -148,7 +148,8 @@ void account_thread(struct account *account, const struct timeline *timeline, in
 {
 	struct tally tally = { account, timeline, tid, .reached = from };
 
-	thread_each_stint(timeline, tid, from, to, tally_stint, &tally);
+	/* The JSON of a window keeps whole latencies, but not what happened past its end. */
+	thread_each_stint(timeline, tid, from, MIN(to, timeline->end), tally_stint, &tally);
 	settle_runnable(&tally, NULL);
 	advance(&tally, to, plain(CAUSE_UNKNOWN, 0));
 }

@@ -19,7 +19,7 @@ struct route {
 
 static int64_t end_of(const struct mark *mark)
 {
-	return mark->ts + mark->dur;
+	return mark->ts + mark_latency(mark);
 }
 
 /* Of the threads that work on a request at once, the one that took it last is the one awaited. */

@@ -73,7 +73,7 @@ static void read_mark(const struct index *index, const struct mark *mark, struct
 	slice->name = is_request ? 0 : mark->name;
 	slice->value = is_request ? (int64_t)mark->request : mark->value;
 	slice->ref = mark->request ? index_find_request(index, mark->request, mark->ts) : 0;
-	slice->cut = mark->cut;
+	slice->cut = !mark_is_whole(mark);
 }
 
 static void read_sample(const struct timeline *timeline, const struct sample *sample,

@@ -16,32 +16,60 @@ static int compare_requests(const void *a, const void *b)
 }
 
 /* An async region is a request if some thread worked on its id. */
-static void list_request_marks(struct index *index)
+static void list_request_marks(struct index *index, const struct timeline *whole)
 {
 	struct idmap worked_on = { 0 };
 
-	VEC_EACH(mark, index->timeline->marks) {
+	VEC_EACH(mark, whole->marks) {
 		if (mark->type == MARK_REQUEST)
 			idmap_put(&worked_on, mark->request, 1);
 	}
-	VEC_EACH(mark, index->timeline->marks) {
+	VEC_EACH(mark, whole->marks) {
 		bool is_region =
 			mark->type == MARK_ASYNC && idmap_get(&worked_on, mark_request(mark));
 
 		if ((is_region || mark->type == MARK_REQUEST) && index->requests.count < MAX_OPS)
 			VEC_PUSH(index->requests,
-				 (struct indexed_request){ mark_request(mark), mark->ts, mark->dur,
-							   mark->tid, is_region ? mark->name : 0,
-							   mark->cut, is_region });
+				 (struct indexed_request){ mark_request(mark), mark->ts,
+							   mark_latency(mark), mark->tid,
+							   is_region ? mark->name : 0,
+							   !mark_is_whole(mark), is_region });
 	}
 	idmap_free(&worked_on);
 }
 
-static void add_requests(struct index *index)
+/* Keeps those of which the selection shows a mark. One that began before it counts as cut. */
+static void select_requests(struct index *index)
 {
+	const struct timeline *part = index->timeline;
+	bool *shown = xcalloc(index->requests.count + 1, sizeof *shown);
 	size_t kept = 0;
 
-	list_request_marks(index);
+	VEC_EACH(mark, part->marks) {
+		if (mark->type == MARK_REQUEST || mark->type == MARK_ASYNC)
+			shown[index_find_request(index, mark_request(mark), mark->ts)] = true;
+	}
+	for (size_t i = 0; i < index->requests.count; i++) {
+		struct indexed_request request = index->requests.items[i];
+		int64_t missed = MIN(MAX(part->begin - request.ts, 0), request.dur);
+
+		request.ts += missed;
+		request.dur -= missed;
+		request.cut |= missed > 0;
+		if (shown[i + 1])
+			index->requests.items[kept++] = request;
+	}
+	index->requests.count = kept;
+	free(shown);
+}
+
+/* A request may go on outside a selection, so its extent comes from the whole timeline. */
+static void add_requests(struct index *index)
+{
+	const struct timeline *whole = index->timeline->whole;
+	size_t kept = 0;
+
+	list_request_marks(index, whole ? whole : index->timeline);
 	VEC_SORT(index->requests, compare_requests);
 	VEC_EACH(next, index->requests) {
 		struct indexed_request *last = kept ? &index->requests.items[kept - 1] : NULL;
@@ -56,6 +84,8 @@ static void add_requests(struct index *index)
 		}
 	}
 	index->requests.count = kept;
+	if (whole)
+		select_requests(index);
 }
 
 struct unusual {
@@ -147,9 +177,9 @@ static void add_mark_groups(struct index *index)
 
 	VEC_EACH(mark, index->timeline->marks) {
 		if (mark_is_timed(mark) && !index_request_of_region(index, mark))
-			VEC_PUSH(all,
-				 (struct timed){ timeline_name(index->timeline, mark->name),
-						 mark->dur, mark->name, CLASS_MARK, mark->cut });
+			VEC_PUSH(all, (struct timed){ timeline_name(index->timeline, mark->name),
+						      mark_latency(mark), mark->name, CLASS_MARK,
+						      !mark_is_whole(mark) });
 	}
 	VEC_EACH(request, index->requests)
 		VEC_PUSH(all, (struct timed){ timeline_name(index->timeline, request->name),

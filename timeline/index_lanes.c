@@ -185,15 +185,15 @@ static bool add_mark(struct layout *layout, size_t position)
 	switch (mark->type) {
 	case MARK_REGION:
 		return append_where_free(layout, LANE_REGIONS, &owner, mark->depth, span,
-					 mark->dur);
+					 mark_latency(mark));
 	case MARK_INSTANT:
 		return append_where_free(layout, LANE_INSTANTS, &owner, 0, span, 0);
 	case MARK_REQUEST:
-		return append_where_free(layout, LANE_WORK, &owner, 0, span, mark->dur);
+		return append_where_free(layout, LANE_WORK, &owner, 0, span, mark_latency(mark));
 	case MARK_ASYNC:
 		owner = process_owner(timeline, mark, 0);
 		return index_request_of_region(layout->index, mark) ||
-		       append_where_free(layout, LANE_ASYNC, &owner, 0, span, mark->dur);
+		       append_where_free(layout, LANE_ASYNC, &owner, 0, span, mark_latency(mark));
 	default:
 		owner = process_owner(timeline, mark, mark->name);
 		append_value(layout, lane_for(layout, LANE_COUNTER, &owner, 0), span, mark->value);

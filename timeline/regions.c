@@ -10,7 +10,9 @@ static int by_group_and_latency(const void *a, const void *b)
 		return COMPARE(x->name, y->name);
 	if (x->type != y->type)
 		return COMPARE(x->type, y->type);
-	return x->cut != y->cut ? COMPARE(x->cut, y->cut) : COMPARE(x->dur, y->dur);
+	if (mark_is_whole(x) != mark_is_whole(y))
+		return COMPARE(mark_is_whole(y), mark_is_whole(x));
+	return COMPARE(mark_latency(x), mark_latency(y));
 }
 
 static int by_total(const void *a, const void *b, void *timeline)
@@ -33,16 +35,18 @@ static struct region_group group_at(const struct mark *const *marks, size_t left
 
 		if (mark->name != group.name || mark->type != group.type)
 			break;
-		group.cut += mark->cut;
-		group.total = time_clamp(group.total + (mark->cut ? 0 : mark->dur));
+		if (mark_is_whole(mark))
+			group.total = time_clamp(group.total + mark_latency(mark));
+		else
+			group.cut++;
 	}
 
 	size_t whole = group.count - group.cut;
 
 	if (whole) {
-		group.p50 = marks[percentile_index(whole, 50)]->dur;
-		group.p99 = marks[percentile_index(whole, 99)]->dur;
-		group.max = marks[whole - 1]->dur;
+		group.p50 = mark_latency(marks[percentile_index(whole, 50)]);
+		group.p99 = mark_latency(marks[percentile_index(whole, 99)]);
+		group.max = mark_latency(marks[whole - 1]);
 	}
 	return group;
 }
@@ -75,11 +79,11 @@ size_t worst_regions(const struct timeline *timeline, const struct mark **worst,
 	size_t count = 0, at;
 
 	VEC_EACH(mark, timeline->marks) {
-		if (!most || !mark_is_timed(mark) || mark->cut ||
-		    (count == most && mark->dur <= worst[most - 1]->dur))
+		if (!most || !mark_is_timed(mark) || !mark_is_whole(mark) ||
+		    (count == most && mark_latency(mark) <= mark_latency(worst[most - 1])))
 			continue;
 		count += count < most;
-		BISECT(at, count - 1, worst[at]->dur < mark->dur);
+		BISECT(at, count - 1, mark_latency(worst[at]) < mark_latency(mark));
 		memmove(worst + at + 1, worst + at, (count - 1 - at) * sizeof *worst);
 		worst[at] = mark;
 	}

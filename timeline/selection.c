@@ -98,6 +98,9 @@ static void select_marks(struct selecting *s)
 		    !selection_has_tid(s->selection, mark->tid))
 			continue;
 		copy.cut |= selection_clip(s->selection, &copy.ts, &copy.dur);
+		copy.beyond = mark_is_whole(mark) && copy.ts == mark->ts
+				      ? mark_latency(mark) - copy.dur
+				      : 0;
 		VEC_PUSH(s->part->marks, copy);
 		mention(s, mark->tid);
 	}

@@ -60,7 +60,8 @@ static inline bool selection_clip(const struct selection *selection, int64_t *ts
 
 /*
  * A new timeline with only the selected part, clipped to the window. It borrows names, ops' details
- * and frames from `whole`, so free it first. Ops keep their whole latency and their ids.
+ * and frames from `whole`, so free it first. Ops keep their ids and their whole latency, and so do
+ * the marks that begin inside it.
  */
 struct timeline *timeline_select(const struct timeline *whole, const struct selection *selection);
 

@@ -17,8 +17,10 @@ struct subject subject_of_op(const struct timeline *timeline, op_ref ref)
 
 struct subject subject_of_mark(const struct mark *mark)
 {
-	return mark ? (struct subject){ 0, mark, mark->ts, mark->dur, mark->tid, mark->name }
-		    : (struct subject){ 0 };
+	return mark
+		       ? (struct subject){ 0,	      mark,	 mark->ts, mark_latency(mark),
+					   mark->tid, mark->name }
+		       : (struct subject){ 0 };
 }
 
 struct subject subject_at(const struct timeline *timeline, int32_t tid, int64_t ts)
@@ -41,7 +43,7 @@ struct subject subject_of_request(const struct timeline *timeline, uint64_t requ
 		if (mark->type == MARK_ASYNC && (uint64_t)mark->value == request)
 			return subject_of_mark(mark);
 		if (mark->type == MARK_REGION && request && mark->request == request &&
-		    (!longest || mark->dur > longest->dur))
+		    (!longest || mark_latency(mark) > mark_latency(longest)))
 			longest = mark;
 	}
 	return subject_of_mark(longest);
@@ -58,7 +60,7 @@ static struct subject candidate(const struct timeline *timeline, bool marks, siz
 	if (marks) {
 		const struct mark *mark = &timeline->marks.items[index];
 
-		return subject_of_mark(mark_is_timed(mark) && !mark->cut ? mark : NULL);
+		return subject_of_mark(mark_is_timed(mark) && mark_is_whole(mark) ? mark : NULL);
 	}
 
 	bool whole = !(timeline->ops.items[index].flags & (OP_CUT | OP_UNSELECTED));

@@ -157,6 +157,7 @@ extern const char *const mark_type_names[MARK_TYPE_COUNT];
 
 struct mark {
 	int64_t ts, dur;
+	int64_t beyond; /* If only a window's end cut it: for how long it went on after that. */
 	int64_t value;
 	uint64_t request; /* What the thread was working on at `ts`; 0 for none. */
 	int32_t tid;
@@ -165,6 +166,17 @@ struct mark {
 	uint8_t type;
 	bool cut;
 };
+
+/* Whether mark_latency is all that it took. */
+static inline bool mark_is_whole(const struct mark *mark)
+{
+	return !mark->cut || mark->beyond;
+}
+
+static inline int64_t mark_latency(const struct mark *mark)
+{
+	return mark->dur + mark->beyond;
+}
 
 struct frequency {
 	int64_t ts;

@@ -35,6 +35,11 @@ static int64_t duration_in(const struct json_row *row)
 	return MIN(time_in(row, JSON_dur), MAX_TIME - time_in(row, JSON_ts));
 }
 
+static int64_t beyond_in(const struct json_row *row)
+{
+	return MIN(time_in(row, JSON_beyond), MAX_TIME - time_in(row, JSON_ts) - duration_in(row));
+}
+
 static int32_t id_in(const struct json_row *row, enum json_field field)
 {
 	int64_t id = json_get(row, field, -1);
@@ -222,6 +227,7 @@ static const char *take_mark(void *reading, const struct json_row *row)
 		VEC_PUSH(r->timeline->marks,
 			 (struct mark){ .ts = time_in(row, JSON_ts),
 					.dur = duration_in(row),
+					.beyond = beyond_in(row),
 					.value = json_get(row, JSON_value, 0),
 					.request = (uint64_t)json_get(row, JSON_request, 0),
 					.tid = id_in(row, JSON_tid),
@@ -302,7 +308,7 @@ static const struct json_section sections[] = {
 	{ "switches", BIT(ts) | BIT(tid), BIT(cpu) | BIT(reason), take_switch },
 	{ "marks", BIT(ts),
 	  BIT(dur) | BIT(tid) | BIT(name) | BIT(type) | BIT(depth) | BIT(value) | BIT(request) |
-		  BIT(cut),
+		  BIT(cut) | BIT(beyond),
 	  take_mark },
 	{ "frequencies", BIT(ts) | BIT(mhz), BIT(cpu), take_frequency },
 	{ "frames", BIT(id), BIT(caller) | BIT(name) | BIT(kernel), take_frame },

@@ -190,6 +190,7 @@ static int fill_marks(struct filler *filler)
 		put_if(filler, mark->value || mark->type == MARK_COUNTER, mark->value);
 		put_if(filler, mark->request, (int64_t)mark->request);
 		put_integer(filler, mark->cut);
+		put_integer(filler, mark->beyond);
 		end_row(filler);
 	}
 	return 0;
@@ -325,7 +326,7 @@ static const struct table {
 	  fill_calls },
 	{ "marks",
 	  "ts INT, dur INT, tid INT, name TEXT, type TEXT, depth INT, value INT, request INT, "
-	  "cut INT",
+	  "cut INT, beyond INT",
 	  fill_marks },
 	{ "waits", "ts INT, dur INT, tid INT, state TEXT, op INT, waker INT", fill_waits },
 	{ "threads", "tid INT, pid INT, name TEXT, ts INT", fill_threads },

@@ -23,7 +23,7 @@ static struct subject subject_of_slice(const struct index *index, const struct s
 		return subject_of_op(whole, op_find(whole, op_id(index->timeline, slice->ref)));
 	BISECT(at, whole->marks.count, marks[at].ts >= slice->ts);
 	for (; at < whole->marks.count && marks[at].ts == slice->ts; at++) {
-		if (marks[at].tid == slice->tid && marks[at].dur == slice->dur &&
+		if (marks[at].tid == slice->tid && mark_latency(&marks[at]) == slice->dur &&
 		    mark_is_timed(&marks[at]))
 			return subject_of_mark(&marks[at]);
 	}

@@ -200,12 +200,44 @@ class Explain(support.TestCase):
         self.assertEqual(answer["cause"], "unknown")
         self.assertIn("lost", answer["unknowns"][0])
 
+    def test_a_region_that_begins_in_a_window_keeps_its_latency(self):
+        self.request(lambda: self.block("futex", self.woken_from(PEER, "syscall", "futex")))
+        began, took = 9900, self.timeline.ends[0] - 9900
+        window = "--time", "8us,20us"
+        answer = self.explained(*window)
+        self.assertEqual((answer["subject"]["dur"], answer["cause"]), (took, "lock"))
+
+        saved = self.folder / "window.json"
+        support.run("decode", self.path, *window, "-o", saved)
+        before, inside, slow = json.loads(saved.read_text())["marks"]
+        self.assertEqual((before["cut"], "beyond" in before, "cut" in inside), (True, False, False))
+        self.assertEqual((slow["dur"], slow["cut"], slow["beyond"]),
+                         (20000 - began, True, began + took - 20000))
+        self.assertEqual(support.run("decode", saved).stdout, saved.read_text())
+        for source in (self.path, *window), (saved,), (saved, "--time", "8us,15us"):
+            report = support.report(*source)
+            self.assertEqual([(row["count"], row["cut"], row["max"]) for row in report["regions"]],
+                             [(3, 1, took)])
+            self.assertEqual([row["dur"] for row in report["worst_regions"]], [took, 1100])
+        self.assertIn(str(took), support.run("query", "SELECT max(dur + beyond) FROM marks",
+                                             self.path, *window).stdout.replace(",", ""))
+
+        # The window's file does not hold what the region did after it.
+        parts = json.loads(support.run("explain", "--json", saved).stdout)["parts"]
+        self.assertEqual([part["dur"] for part in parts if part["cause"] == "unknown"],
+                         [began + took - 20000])
+
+    def test_a_region_with_no_seen_end_has_no_latency_in_a_window(self):
+        end = self.timeline.span(0, STALL, SERVER, "user")
+        self.timeline.add("marks", ts=9900, dur=end - 9900, tid=SERVER, name="request", cut=True)
+        self.assertEqual(self.explained("--time", "0,20us")["subject"]["dur"], 1100)
+
     def test_choosing_the_subject(self):
         self.request(lambda: self.timeline.span(0, 500, SERVER, "syscall", "read", op=700))
         self.request(lambda: self.timeline.span(0, 900, SERVER, "syscall", "read", op=701))
         self.assertEqual(self.explained("--name", "read", "--rank", 2)["subject"]["op"], 700)
         self.assertEqual(self.explained("--op", 701)["subject"]["dur"], 900)
-        self.assertEqual(self.explained("--time", "0,11.6us")["subject"]["dur"], 1600)
+        self.assertEqual(self.explained("--time", "0,11.5us")["subject"]["dur"], 1600)
         self.assertIn("no such", support.run("explain", self.path, "--op", 9999, status=1).stderr)
         self.assertIn("fewer than 3", support.run("explain", self.path, "--name", "read", "--rank",
                                                   3, status=1).stderr)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import support
 import viewer_inputs
+from timelines import Timeline
 
 
 class Server:
@@ -142,6 +143,27 @@ class Serving(ViewTest):
         self.assertEqual((summary["begin"], summary["end"]), (900000, 920000))
         self.assertEqual([lane["cpu"] for lane in summary["lanes"] if lane["type"] == "cpu"], [0])
         self.assertEqual((read["partial"], explanation["subject"]["dur"]), (True, 53000))
+
+    def test_a_selection_shortens_no_region_or_request(self):
+        timeline = Timeline(first=1, second=2)
+        timeline.span(0, 9000, 1, "user")
+        timeline.span(1, 9000, 2, "user")
+        timeline.add("marks", ts=1000, dur=7000, tid=1, name="parse")
+        timeline.add("marks", ts=1100, dur=6000, tid=1, name="job", type="async", value=5)
+        # Request 6 has no region, 7 begins before the window, and 8 after it.
+        for request, tid, ts in ((7, 2, 0), (7, 2, 900), (5, 1, 1200), (6, 1, 1500), (6, 2, 5000),
+                                 (8, 1, 6000)):
+            timeline.add("marks", ts=ts, dur=100, tid=tid, type="request", request=str(request))
+        path = timeline.save(self.folder / "requests.json")
+        with self.serve(path, "--time", "500ns,2us") as server:
+            summary = server.ask("summary")["summary"]
+            explanation = server.ask("explain", ts=1000, dur=7000, tid=1)
+        ranked = {name: [(hit["slice"]["value"], hit["slice"]["dur"]) for hit in hits]
+                  for name, hits in summary["rankings"].items()}
+        self.assertEqual((summary["begin"], summary["end"]), (500, 2000))
+        self.assertEqual(ranked["regions"], [(0, 7000)])
+        self.assertEqual(ranked["requests"], [(5, 6000), (6, 3600)])
+        self.assertEqual(explanation["subject"]["dur"], 7000)
 
 
 class Cache(ViewTest):
