@@ -9,6 +9,6 @@ else
 EXCLUDED_SOURCES += arch/x86/reference.c arch/x86/reference_flow.c
 endif
 
-ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 EXCLUDED_SOURCES += arch/x86/skip_avx2.c arch/x86/skip_avx512.c
 endif

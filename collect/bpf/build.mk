@@ -1,13 +1,13 @@
 # The BPF source needs clang and libbpf. Without either, or with BPF=no, it is left out.
 DEBIAN_OPTIONAL += clang libbpf-dev
 CLANG ?= clang
-BPF_FLAGS := -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS := -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 BPF_OBJECT := $(BUILD)/gen/collect/bpf/programs.bpf.o
 EXCLUDED_SOURCES += collect/bpf/programs.bpf.c
 
 ifneq ($(filter collect/bpf/%,$(SOURCES)),)
 ifeq ($(origin BPF),undefined)
-BPF := $(shell $(PKG_CONFIG) --atleast-version 0.8 libbpf && \
+BPF := $(shell $(PKG_CONFIG) --atleast-version 0.8 libbpf 2>/dev/null && \
 	$(CLANG) $(BPF_FLAGS) -S -o /dev/null -xc /dev/null 2>/dev/null && echo yes)
 endif
 
