@@ -310,14 +310,14 @@ class Losses(RecordCase):
 
     def test_a_full_disk_is_an_error_and_what_was_written_decodes(self):
         need_root()
-        script = (f"mount -t tmpfs -o size=256k none {self.folder} || exit 99; "
+        script = (f"mount -t tmpfs -o size=256k none {self.folder} || exit; echo mounted; "
                   f"{support.HWTRACE} record {' '.join(LIGHT)} -o {self.out} {WORKLOAD} fault=9000"
                   f"; echo $?; {support.HWTRACE} decode {self.out} | grep -c page_fault")
         done = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True,
                               text=True)
-        if done.returncode == 99:
-            self.skipTest("tmpfs cannot be mounted")
-        status, faults = map(int, done.stdout.split())
+        if not done.stdout.startswith("mounted"):
+            self.skipTest(f"tmpfs cannot be mounted: {done.stderr.strip()}")
+        status, faults = map(int, done.stdout.split()[1:])
         self.assertEqual(status, 125)
         self.assertRegex(done.stderr, "the disk is full; .* -o")
         self.assertGreater(faults, 1000)
