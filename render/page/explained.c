@@ -19,6 +19,9 @@ static struct subject subject_of_slice(const struct index *index, const struct s
 	const struct mark *marks = whole->marks.items;
 	size_t at;
 
+	/* An imported span of the kernel's need not belong to an operation. */
+	if (slice->class < KIND_COUNT && !slice->ref)
+		return subject_of_op(whole, 0);
 	if (slice->class < KIND_COUNT)
 		return subject_of_op(whole, op_find(whole, op_id(index->timeline, slice->ref)));
 	BISECT(at, whole->marks.count, marks[at].ts >= slice->ts);

@@ -1,5 +1,6 @@
 """The timeline JSON as an input, selections of it, and the report."""
 import json
+import re
 
 import support
 from timelines import Timeline
@@ -103,6 +104,24 @@ class Json(support.TestCase):
             timeline.span(0, seconds * 10**9, 5, "syscall", "poll", op=op)
         row, = support.report(timeline.save(self.folder / "long.json"))["ops"]
         self.assertEqual((row["p50"], row["max"]), (200 * 10**9, 400 * 10**9))
+
+    def test_kernel_spans_with_no_op_reach_every_output(self):
+        for kind in "syscall", "fault", "irq", "softirq":
+            self.timeline.span(0, 20_000, 94, kind, "loose")
+        path = self.timeline.save(self.path)
+        self.assertEqual(support.decode(path)["spans"],
+                         sorted(self.timeline.document["spans"], key=lambda span: span["cpu"]))
+        formats = ("svg", "html", "perfetto", "chrome", "kutrace", "folded", "flamegraph", "sqlite")
+        for selection in [], ["--time", "50ns,90us"], ["-C0"], ["--tid", "94"]:
+            for name in formats:
+                support.run("render", path, *selection, "--format", name, "-o", self.folder / name)
+            self.assertIn("read took 460 ns",
+                          support.run("explain", path, "--name", "read", *selection).stdout)
+            block = re.search('id="data-explanations">(.*?)</script>',
+                              (self.folder / "html").read_text(), re.DOTALL)[1]
+            explained = {(row["slice"]["dur"], bool(row["explanation"]))
+                         for row in json.loads(block) if row["slice"]["dur"] in (460, 20_000)}
+            self.assertEqual(explained, {(460, True), (20_000, False)})
 
     def test_a_selection_counts_what_begins_in_it_at_its_whole_latency(self):
         rows = support.report(self.path, "--time", "0,120ns")["ops"]
