@@ -45,8 +45,7 @@ static const struct flag flags[] = {
 static struct subject in_whole(const struct load *load, struct subject chosen)
 {
 	if (chosen.op)
-		return subject_of_op(load->whole,
-				     op_find(load->whole, op_id(load->selected, chosen.op)));
+		return subject_of_op(load->whole, op_in_whole(load->selected, chosen.op));
 	VEC_EACH(mark, load->whole->marks) {
 		if (chosen.mark && mark->ts == chosen.ts && mark_latency(mark) == chosen.dur &&
 		    mark->tid == chosen.tid && mark->name == chosen.name &&

@@ -306,7 +306,7 @@ static bool write_call_batch(void *context, const struct call *calls, size_t cou
 
 static void write_summary(struct writer *w, const struct call_totals *totals, size_t notes_written)
 {
-	const struct timeline *whole = w->timeline->whole ? w->timeline->whole : w->timeline;
+	const struct timeline *whole = timeline_whole(w->timeline);
 	struct rows *rows = &w->rows;
 
 	rows_text(rows, ",\n\"summary\":{");

@@ -117,7 +117,7 @@ static void write_functions(const struct report *report, struct rows *rows)
 void report_write_json(const struct report *report, FILE *to)
 {
 	const struct timeline *timeline = report->timeline;
-	const struct timeline *whole = timeline->whole ? timeline->whole : timeline;
+	const struct timeline *whole = timeline_whole(timeline);
 	struct rows rows = { .to = to, .names = timeline->names };
 
 	rows_word(&rows, "{\"format\":\"hwtrace-report\",\"version\":1,\"clock\":",

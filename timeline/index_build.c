@@ -66,10 +66,9 @@ static void select_requests(struct index *index)
 /* A request may go on outside a selection, so its extent comes from the whole timeline. */
 static void add_requests(struct index *index)
 {
-	const struct timeline *whole = index->timeline->whole;
 	size_t kept = 0;
 
-	list_request_marks(index, whole ? whole : index->timeline);
+	list_request_marks(index, timeline_whole(index->timeline));
 	VEC_SORT(index->requests, compare_requests);
 	VEC_EACH(next, index->requests) {
 		struct indexed_request *last = kept ? &index->requests.items[kept - 1] : NULL;
@@ -84,7 +83,7 @@ static void add_requests(struct index *index)
 		}
 	}
 	index->requests.count = kept;
-	if (whole)
+	if (index->timeline->whole)
 		select_requests(index);
 }
 

@@ -267,7 +267,7 @@ static void walk_from(struct walk *walk, int64_t start)
 	size_t *positions = xcalloc(timeline->tracks.count, sizeof *positions), at;
 	struct heap heap = { 0 };
 
-	walk->whole = timeline->whole ? timeline->whole : timeline;
+	walk->whole = timeline_whole(timeline);
 	walk->blind = blind_spots_of(walk->whole, start, walk->to);
 	BISECT(at, timeline->wakeups.count, timeline->wakeups.items[at].ts >= start);
 	walk->next_wakeup = at;

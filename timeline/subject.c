@@ -17,10 +17,9 @@ struct subject subject_of_op(const struct timeline *timeline, op_ref ref)
 
 struct subject subject_of_mark(const struct mark *mark)
 {
-	return mark
-		       ? (struct subject){ 0,	      mark,	 mark->ts, mark_latency(mark),
-					   mark->tid, mark->name }
-		       : (struct subject){ 0 };
+	if (!mark)
+		return (struct subject){ 0 };
+	return (struct subject){ 0, mark, mark->ts, mark_latency(mark), mark->tid, mark->name };
 }
 
 struct subject subject_at(const struct timeline *timeline, int32_t tid, int64_t ts)

@@ -226,6 +226,12 @@ void timeline_free(struct timeline *timeline); /* Accepts NULL. */
 /* Adds to `notes`, unless that text is there already. */
 void timeline_note(struct timeline *timeline, const char *format, ...) PRINTF_LIKE(2);
 
+/* What it was selected from; or itself, if it is no selection. */
+static inline const struct timeline *timeline_whole(const struct timeline *timeline)
+{
+	return timeline->whole ? timeline->whole : timeline;
+}
+
 static inline const char *timeline_name(const struct timeline *timeline, name_id name)
 {
 	return names_text(timeline->names, name);
@@ -288,6 +294,12 @@ static inline uint64_t op_id(const struct timeline *timeline, op_ref op)
 
 /* The reverse, or 0. */
 op_ref op_find(const struct timeline *timeline, uint64_t id);
+
+/* The same op in timeline_whole. 0 stays 0: an imported span of the kernel's may have no op. */
+static inline op_ref op_in_whole(const struct timeline *part, op_ref op)
+{
+	return op ? op_find(timeline_whole(part), op_id(part, op)) : 0;
+}
 
 static inline bool kind_is_timed_on_cpu(enum kind kind)
 {

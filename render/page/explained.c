@@ -8,22 +8,14 @@
 enum { EXPLAINED_OF_EACH = 20 };
 
 /* An explanation needs everything around its subject, whatever was selected. */
-static const struct timeline *whole_of(const struct index *index)
-{
-	return index->timeline->whole ? index->timeline->whole : index->timeline;
-}
-
 static struct subject subject_of_slice(const struct index *index, const struct slice *slice)
 {
-	const struct timeline *whole = whole_of(index);
+	const struct timeline *whole = timeline_whole(index->timeline);
 	const struct mark *marks = whole->marks.items;
 	size_t at;
 
-	/* An imported span of the kernel's need not belong to an operation. */
-	if (slice->class < KIND_COUNT && !slice->ref)
-		return subject_of_op(whole, 0);
 	if (slice->class < KIND_COUNT)
-		return subject_of_op(whole, op_find(whole, op_id(index->timeline, slice->ref)));
+		return subject_of_op(whole, op_in_whole(index->timeline, slice->ref));
 	BISECT(at, whole->marks.count, marks[at].ts >= slice->ts);
 	for (; at < whole->marks.count && marks[at].ts == slice->ts; at++) {
 		if (marks[at].tid == slice->tid && mark_latency(&marks[at]) == slice->dur &&
@@ -46,7 +38,7 @@ int explained_put(FILE *to, const struct index *index, const struct slice *slice
 		return 0;
 	}
 
-	int result = explain(&explanation, whole_of(index), &subject, calls, err);
+	int result = explain(&explanation, timeline_whole(index->timeline), &subject, calls, err);
 
 	if (!result)
 		explanation_write_json(&explanation, to);

@@ -160,8 +160,7 @@ static bool sum_spans(const struct timeline *whole, const struct selection *sele
 static int prefer_span_counts(struct query *query, struct call_provider *provider,
 			      const struct selection *selection, struct call_totals *totals)
 {
-	const struct timeline *whole =
-		query->timeline->whole ? query->timeline->whole : query->timeline;
+	const struct timeline *whole = timeline_whole(query->timeline);
 	struct call_totals sum = { 0 };
 
 	if (provider->count_work(provider, selection, query->err))
